@@ -1,0 +1,51 @@
+"""Stable hashes of values, which name stored results and seed their noise."""
+
+import hashlib
+import json
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+NUMERICS = 1
+"""The version of the core's arithmetic. Raising it makes every sweep compute its cells anew.
+tests/test_golden.py fails when a change moves the numbers, and asks for that."""
+
+
+def canonical(value: Any) -> Any:
+    """``value`` as JSON data, with one spelling for equal values: 5e5 is 500000.
+
+    An array stands for its contents, and so does a path: moving a file changes no key.
+    """
+    if is_dataclass(value) and not isinstance(value, type):
+        return {field.name: canonical(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, dict):
+        return {str(name): canonical(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [canonical(item) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted(map(digest, value))
+    if isinstance(value, np.ndarray):
+        data = np.asarray(value + 0.0, "<f4").tobytes()  # Adding 0 turns -0.0 into 0.0.
+        return {"shape": list(value.shape), "sha256": hashlib.sha256(data).hexdigest()}
+    if isinstance(value, Path):
+        return {"sha256": _contents(value)}
+    if isinstance(value, np.generic):
+        return canonical(value.item())
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value
+
+
+def digest(*values: Any) -> str:
+    """A 128-bit key, in hexadecimal, for the canonical form of ``values``."""
+    text = json.dumps(canonical(values), sort_keys=True, default=repr)
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def _contents(path: Path) -> str:
+    if path.is_dir():
+        return digest({entry.name: entry for entry in path.iterdir()})
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,217 @@
+"""Where the pixels, the source and the detector are.
+
+x runs along an image's columns and y runs up, against its rows, from the image's centre. At
+angle t the detector's axis is (cos t, sin t) and the central ray travels along (-sin t, cos t).
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Literal, SupportsFloat
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from frequencyct.errors import require
+from frequencyct.limits import MAX_RAYS, MAX_SIDE
+
+Beam = Literal["fan", "parallel"]
+PixelSize = float | tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """A 2-D scan: parallel beam, or fan beam onto a flat detector.
+
+    Attributes:
+        shape: The image's (rows, columns).
+        pixel_mm: The distance between rows, and between columns.
+        angles: Each view's angle in radians.
+        bins: The number of detector bins.
+        bin_mm: A bin's width, on the detector.
+        source_mm: From the source to the rotation centre. None in parallel beam.
+        detector_mm: From the source to the detector. None in parallel beam.
+        offset_mm: How far the detector's middle lies from the central ray, along its axis.
+    """
+
+    shape: tuple[int, int]
+    pixel_mm: tuple[float, float]
+    angles: tuple[float, ...] = field(repr=False)
+    bins: int
+    bin_mm: float
+    source_mm: float | None = None
+    detector_mm: float | None = None
+    offset_mm: float = 0.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "shape", tuple(int(n) for n in self.shape))
+        object.__setattr__(self, "pixel_mm", _pixel_pair(self.pixel_mm))
+        object.__setattr__(self, "angles", _floats(self.angles))
+        require(
+            len(self.shape) == 2 and all(1 <= n <= MAX_SIDE for n in self.shape),
+            f"an image needs two sides of 1 to {MAX_SIDE} pixels, got {self.shape}",
+        )
+        _check_rays(self.views, self.bins)
+        require(np.isfinite(self.angles).all(), "angles must be finite, in radians")
+        require(0 < self.bin_mm < math.inf, f"bin_mm must be above 0, got {self.bin_mm}")
+        require(
+            (self.source_mm is None) == (self.detector_mm is None),
+            "give both source_mm and detector_mm for a fan beam, or neither for a parallel one",
+        )
+        if self.source_mm is not None and self.detector_mm is not None:
+            _check_fan(_radius(self.shape, self.pixel_mm), self.source_mm, self.detector_mm)
+
+    @classmethod
+    def covering(
+        cls,
+        shape: tuple[int, int],
+        pixel_mm: PixelSize,
+        *,
+        beam: Beam = "fan",
+        views: int = 1440,
+        bins: int = 720,
+        arc_degrees: float = 360.0,
+        source_mm: float = 595.0,
+        detector_mm: float = 1085.6,
+    ) -> Geometry:
+        """Evenly spaced views onto a detector that just covers the image's diagonal."""
+        require(beam in ("fan", "parallel"), f"beam must be fan or parallel, got {beam!r}")
+        _check_rays(views, bins)
+        pixel = _pixel_pair(pixel_mm)
+        radius = _radius(shape, pixel)
+        angles = _floats(np.arange(views) * math.radians(arc_degrees) / views)
+        if beam == "parallel":
+            return cls(shape, pixel, angles, bins, 2 * radius / bins)
+        _check_fan(radius, source_mm, detector_mm)
+        width = 2 * detector_mm * math.tan(math.asin(radius / source_mm))
+        return cls(shape, pixel, angles, bins, width / bins, source_mm, detector_mm)
+
+    @property
+    def views(self) -> int:
+        return len(self.angles)
+
+    @property
+    def sinogram_shape(self) -> tuple[int, int]:
+        return self.views, self.bins
+
+    @property
+    def beam(self) -> Beam:
+        return "parallel" if self.source_mm is None else "fan"
+
+    @property
+    def divergence(self) -> float:
+        """1 / source_mm, which is 0 in parallel beam, so that one formula serves both."""
+        return 0.0 if self.source_mm is None else 1 / self.source_mm
+
+    @property
+    def magnification(self) -> float:
+        return 1.0 if self.detector_mm is None else self.detector_mm * self.divergence
+
+    @property
+    def pitch_mm(self) -> float:
+        """A bin's width as seen at the rotation centre."""
+        return self.bin_mm / self.magnification
+
+    @property
+    def full_turn(self) -> bool:
+        """Whether the views go right round, so that the last one neighbours the first."""
+        return _closes(self.angles, 2 * math.pi)
+
+    def bin_positions(self) -> NDArray[np.float64]:
+        """Each bin's middle in mm, as seen at the rotation centre."""
+        return centred(self.bins, self.pitch_mm) + self.offset_mm / self.magnification
+
+    def view_weights(self) -> NDArray[np.float64]:
+        """The share of the angular range that each view stands for. They sum to pi."""
+        period = math.pi if self.beam == "parallel" else 2 * math.pi
+        require(
+            _closes(self.angles, period),
+            f"{self.beam}-beam FBP needs views over {math.degrees(period):.0f} degrees, but these "
+            f"span {math.degrees(np.ptp(self.angles)):.0f}. Angles are in radians.",
+        )
+        # Views at one angle share its arc equally, which gives the least noise.
+        ticks = np.round(np.array(self.angles) / period * 2**22) % 2**22
+        distinct, which, repeats = np.unique(ticks, return_inverse=True, return_counts=True)
+        gaps = np.diff(distinct, append=distinct[0] + 2**22)
+        arcs = (gaps + np.roll(gaps, 1)) / 2 / repeats
+        return np.asarray(arcs[which] * math.pi / 2**22)
+
+    def subset(self, views: slice | ArrayLike) -> Geometry:
+        """The geometry of ``sinogram[views]``."""
+        index = views if isinstance(views, slice) else np.asarray(views)
+        return replace(self, angles=_floats(np.array(self.angles)[index]))
+
+    def binned(self, factor: int) -> Geometry:
+        """Bins and pixels ``factor`` times as wide, and the same views.
+
+        Bin k stands for bins ``factor * k`` to ``factor * (k + 1) - 1``; any left over at the
+        end are dropped. The image keeps its centre.
+        """
+        require(factor >= 1, f"the binning factor must be 1 or more, got {factor}")
+        return replace(
+            self,
+            shape=(self.shape[0] // factor, self.shape[1] // factor),
+            pixel_mm=(self.pixel_mm[0] * factor, self.pixel_mm[1] * factor),
+            bins=self.bins // factor,
+            bin_mm=self.bin_mm * factor,
+            offset_mm=self.offset_mm - self.bins % factor * self.bin_mm / 2,
+        )
+
+    def pixel_positions(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """x and y of each pixel's centre in mm, each of the image's shape."""
+        rows, columns = map(centred, self.shape, self.pixel_mm)
+        x, y = np.meshgrid(columns, -rows)
+        return x, y
+
+
+def centred(count: int, step: float) -> NDArray[np.float64]:
+    """``count`` positions, ``step`` apart, with their middle at 0."""
+    return (np.arange(count, dtype=np.float64) - (count - 1) / 2) * step
+
+
+def _floats(values: Iterable[SupportsFloat]) -> tuple[float, ...]:
+    return tuple(map(float, values))
+
+
+def _pixel_pair(pixel_mm: PixelSize) -> tuple[float, float]:
+    sizes = np.ravel(pixel_mm).astype(float)
+    require(
+        sizes.size in (1, 2) and all(0 < size < math.inf for size in sizes),
+        f"pixel_mm must be one or two sizes above 0, got {pixel_mm}",
+    )
+    return float(sizes[0]), float(sizes[-1])
+
+
+def _radius(shape: tuple[int, int], pixel_mm: tuple[float, float]) -> float:
+    return math.hypot(shape[0] * pixel_mm[0], shape[1] * pixel_mm[1]) / 2
+
+
+def _check_rays(views: int, bins: int) -> None:
+    require(
+        views >= 1 and bins >= 2 and views * bins <= MAX_RAYS,
+        f"a scan needs at least 1 view and 2 bins, and at most {MAX_RAYS:,} rays; "
+        f"got views={views} and bins={bins}",
+    )
+
+
+def _check_fan(radius: float, source_mm: float, detector_mm: float) -> None:
+    require(
+        radius < source_mm,
+        f"the image's corners lie {radius:.0f} mm from its centre, so the source at "
+        f"{source_mm:g} mm would pass through it. Raise source_mm and detector_mm, or use "
+        "beam=parallel.",
+    )
+    require(
+        source_mm <= detector_mm < math.inf,
+        f"detector_mm ({detector_mm:g}) is measured from the source, so it cannot be less than "
+        f"source_mm ({source_mm:g})",
+    )
+
+
+def _closes(angles: tuple[float, ...], period: float) -> bool:
+    """Whether the angles, wrapped onto ``period``, leave no gap that stands out."""
+    wrapped = np.sort(np.mod(angles, period))
+    gaps = np.sort(np.diff(wrapped, append=wrapped[0] + period))
+    return len(gaps) == 1 or bool(gaps[-1] <= max(2.001 * gaps[-2], math.radians(5)))

@@ -1,0 +1,79 @@
+"""Reading the noise off one sinogram, or one image."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage, optimize, signal, special
+
+from frequencyct.errors import Declined
+from frequencyct.tomography.counts import Array, CountModel
+
+_ORDER = 6  # Of the difference along views.
+_STRATA = 24
+_MEDIAN_OF_SQUARE = special.ndtri(0.75) ** 2  # Of a standard normal.
+_PATCH = 16
+
+
+def smoothed(sinogram: Array) -> Array:
+    """Line integrals with little noise. Counts are averaged, since their noise has no bias."""
+    transmission = ndimage.uniform_filter(np.exp(-sinogram.astype(np.float64)), (5, 3))
+    return np.asarray(-np.log(np.maximum(transmission, 1e-30)))
+
+
+def estimate_counts(sinogram: Array) -> CountModel:
+    """The count model that explains this sinogram's noise.
+
+    An object of finite size puts almost nothing into the frequencies that are high along views and
+    low along bins, so a filter for those leaves noise. Rays are sorted into strata by attenuation,
+    and the model is fitted to each stratum's median, which edges hardly move.
+    """
+    if sinogram.shape[0] <= 2 * _ORDER or sinogram.shape[1] < 8:
+        raise Declined(f"a sinogram of shape {sinogram.shape} is too small to estimate its noise")
+    across = signal.windows.hann(7)[1:-1]
+    residual = ndimage.convolve1d(np.diff(sinogram.astype(np.float64), _ORDER, axis=0), across)
+    residual /= np.sqrt(special.comb(2 * _ORDER, _ORDER)) * np.linalg.norm(across)
+    level = smoothed(sinogram)[_ORDER // 2 : -_ORDER // 2]
+    # Dividing by the trend lets one median serve a stratum's whole range of attenuation.
+    scaled = (residual**2 * np.exp(-level)).ravel()
+    level = level.ravel()
+    strata = np.minimum((level - level.min()) / (np.ptp(level) + 1e-9) * _STRATA, _STRATA - 1)
+    order = np.argsort(strata.astype(np.uint8), kind="stable")
+    sizes = np.bincount(strata.astype(np.uint8))
+    members = [rays for rays in np.split(order, np.cumsum(sizes)) if len(rays)]
+    p = np.array([np.median(level[rays]) for rays in members])
+    variance = np.array([np.median(scaled[rays]) for rays in members]) / _MEDIAN_OF_SQUARE
+    variance = np.maximum(variance * np.exp(p), 1e-14)
+    # Past a few thousand rays a stratum's error is the model's, not the sample's.
+    weight = np.sqrt(np.minimum([len(rays) for rays in members], 4000) / 4000)
+
+    def misfit(x: Array) -> Array:
+        return np.asarray(weight * np.log(CountModel(np.exp(x[0]), x[1]).variance(p) / variance))
+
+    start = np.clip(np.median(p - np.log(variance)), 1, 33)
+    fit = optimize.least_squares(
+        misfit, [start, 10], bounds=([0.01, 0], [34, np.inf]), loss="soft_l1", f_scale=0.05
+    )
+    return CountModel(float(np.exp(fit.x[0])), float(fit.x[1]))
+
+
+def estimate_image_spectrum(image: Array, body: Array) -> Array:
+    """E |DFT(noise)|^2 / pixels, from the flattest patches that lie inside ``body``.
+
+    Patches are chosen by their coarse structure alone, so the choice does not favour weak noise.
+    Noise much coarser than a patch is missed, and fine anatomy is counted as noise.
+    """
+    if min(image.shape) < _PATCH:
+        raise Declined(f"an image of shape {image.shape} is too small to estimate its noise")
+
+    def patches(array: Array) -> Array:
+        windows = sliding_window_view(array, (_PATCH, _PATCH))[:: _PATCH // 2, :: _PATCH // 2]
+        return windows.reshape(-1, _PATCH, _PATCH)
+
+    inside = patches(body).mean(axis=(1, 2))
+    structure = patches(ndimage.gaussian_filter(image, 2.5)).std(axis=(1, 2))
+    candidates = np.flatnonzero(inside == inside.max())
+    flattest = candidates[np.argsort(structure[candidates])[: len(candidates) // 6 + 1]]
+    flat = signal.detrend(signal.detrend(patches(image)[flattest], axis=1), axis=2)
+    taper = np.outer(*2 * [signal.windows.tukey(_PATCH + 2, 0.5)[1:-1]])
+    power = np.abs(np.fft.fft2(flat * taper)) ** 2 / np.sum(taper**2)
+    grid = np.meshgrid(*[np.arange(n) * _PATCH / n for n in image.shape], indexing="ij")
+    return np.asarray(ndimage.map_coordinates(power.mean(0), grid, order=1, mode="grid-wrap"))

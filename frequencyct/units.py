@@ -1,0 +1,21 @@
+"""Hounsfield units and attenuation."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+MU_WATER = 0.0192
+"""Water's attenuation per mm."""
+
+AIR_HU = -1000.0
+
+
+def hu_to_mu(hu: Tensor, mu_water: float = MU_WATER) -> Tensor:
+    return mu_water * (1 + hu / 1000)
+
+
+def mu_to_hu(mu: Tensor, mu_water: float = MU_WATER) -> Tensor:
+    return (mu / mu_water - 1) * 1000
