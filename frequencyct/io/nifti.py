@@ -1,0 +1,63 @@
+"""A NIfTI volume as a series of axial slices."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import nibabel
+import numpy as np
+from nibabel import orientations
+
+from frequencyct import keys
+from frequencyct.io.series import MIN_AXIAL_COSINE, Pixels, Series, reading
+
+SUFFIX = re.compile(r"\.nii(\.gz)?$", re.IGNORECASE)
+
+_MM = {"meter": 1000.0, "micron": 0.001}
+_FAT_HU = -50  # Any CT slice holds something below this. Masks and MR images do not.
+
+
+def read_header(path: Path, patient: str) -> Series | str:
+    """The volume, or why it is none."""
+    with reading(path):
+        image: Any = nibabel.load(path)
+        if len(image.shape) < 2 or np.prod(image.shape[3:]) > 1:
+            return "NIfTI, but no single volume"
+        affine = image.affine[:3] * _MM.get(image.header.get_xyzt_units()[0], 1.0)
+        # Axes that run to the head, the back and the left are slices, rows and columns.
+        toward: Any = orientations.io_orientation(image.affine)  # type: ignore[no-untyped-call]
+        axes = np.argsort(toward[:, 0])[::-1]
+        signs = toward[axes, 1].astype(int) * (1, -1, -1)
+        sizes = np.linalg.norm(affine[:, axes], axis=0)
+        shape = np.array([*image.shape, 1][:3])
+        slices, rows, columns = shape[axes].tolist()
+        normal = np.cross(affine[:, axes[1]] / sizes[1], affine[:, axes[2]] / sizes[2])
+        normal *= np.sign(normal[2])
+        positions = np.sort((affine[:, 3] + np.outer(range(slices), affine[:, axes[0]])) @ normal)
+
+    def decode(indices: Sequence[int]) -> Pixels:
+        with reading(path):
+            # Read whole, so that a file that is cut short fails whichever slices are wanted.
+            data = image.dataobj.get_unscaled().reshape(shape).transpose(axes)
+            picked = data[:: signs[0], :: signs[1], :: signs[2]][list(indices)]
+            return np.asarray(picked * image.dataobj.slope + image.dataobj.inter, np.float32)
+
+    series = Series(
+        patient,
+        keys.digest(patient),
+        (rows, columns),
+        (round(float(sizes[1]), 6), round(float(sizes[2]), 6)),
+        tuple(positions.round(3).tolist()),
+        (path,) * slices,
+        decode,
+    )
+    with reading(path):
+        middle = image.dataobj[(slice(None), slice(None), shape[2] // 2)[: len(image.shape)]]
+    reasons = {
+        "NIfTI not in HU, such as a mask": not (middle < _FAT_HU).any(),
+        # Axial cuts through thick coronal or sagittal slices have very oblong pixels.
+        "not axial": normal[2] < MIN_AXIAL_COSINE or sizes[1:].max() > 2 * sizes[1:].min(),
+    }
+    return replace(series, unsuitable=next((why for why, holds in reasons.items() if holds), None))

@@ -1,0 +1,108 @@
+"""A stack of CT slices, whatever file format it came from."""
+
+from __future__ import annotations
+
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from frequencyct.errors import InputError, require
+from frequencyct.limits import MAX_SIDE
+from frequencyct.units import AIR_HU
+
+Pixels = NDArray[np.float32]
+
+PADDING_BELOW_HU = -1200.0
+"""Scanners pad with -1500, -2048 or -3024, often under a wrong tag. Noisy air stays above this."""
+MIN_AXIAL_COSINE = 0.85
+"""Between a slice's normal and the body's axis. It admits a gantry tilt of 30 degrees."""
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """Slices of one scan, from the feet to the head. Pixels are read when asked for.
+
+    Attributes:
+        patient: A label that is safe to publish; see docs/data.md.
+        uid: Tells this series from the patient's others.
+        shape: A slice's (rows, columns).
+        pixel_mm: The distance between rows, and between columns.
+        positions_mm: Each slice's place along the normal.
+        files: Each slice's file.
+        unsuitable: Why a benchmark would leave this series out, or None.
+        identified: Whether its headers hold a person's name or birth date.
+    """
+
+    patient: str
+    uid: str
+    shape: tuple[int, int]
+    pixel_mm: tuple[float, float]
+    positions_mm: tuple[float, ...] = field(repr=False)
+    files: tuple[Path, ...] = field(repr=False)
+    _decode: Callable[[Sequence[int]], Pixels] = field(repr=False)
+    unsuitable: str | None = None
+    identified: bool = False
+
+    def __post_init__(self) -> None:
+        require(
+            max(self.shape) <= MAX_SIDE,
+            f"{self.files[0]}: its size, {self.shape}, is past the limit of {MAX_SIDE} a side",
+        )
+        require(
+            all(0 < size < np.inf for size in self.pixel_mm),
+            f"{self.files[0]}: its pixel size is {self.pixel_mm} mm. Export it again.",
+        )
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    @cached_property
+    def hu(self) -> Pixels:
+        """Every slice: (slices, rows, columns), float32, as a radiologist views it."""
+        return self.read(range(len(self)))
+
+    def read(self, indices: Sequence[int]) -> Pixels:
+        """``hu[indices]``, without keeping the other slices in memory."""
+        slices = np.ascontiguousarray(self._decode(indices), np.float32)
+        for index, hu in zip(indices, slices, strict=True):
+            file = self.files[index]
+            if not np.isfinite(hu).all():
+                raise damaged(file, "it holds NaN or infinite values")
+            hu[hu < PADDING_BELOW_HU] = AIR_HU
+            if np.median(hu) > 600 or hu.min() >= 0:
+                warnings.warn(f"{file}: its values do not look like HU", stacklevel=2)
+        return slices
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """The axial CT series under a path, and how many files were left out, by reason."""
+
+    series: list[Series]
+    left_out: Counter[str]
+
+    def left_out_summary(self) -> str:
+        return ", ".join(f"{reason}: {count}" for reason, count in sorted(self.left_out.items()))
+
+
+def damaged(path: Path, cause: str) -> InputError:
+    return InputError(f"{path} is damaged: {cause}. Copy it again, or move it out of the folder.")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Name the file in any failure. A decoder's own texts can quote the header: none is shown."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except (InputError, MemoryError, PermissionError):
+        raise
+    except Exception as error:
+        raise damaged(path, f"it cannot be decoded ({type(error).__name__})") from None
