@@ -1,0 +1,64 @@
+"""BM3D, through its authors' package, which is licensed for non-commercial use only."""
+
+from dataclasses import dataclass
+from typing import Literal
+from unittest import mock
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from frequencyct import Declined, Denoiser, Scan
+from frequencyct.training import require_positive
+
+_BLOCK = 8
+
+
+@dataclass(frozen=True)
+class BM3D(Denoiser):
+    """Block matching and 3-D filtering of the image, given the scan's estimated noise.
+
+    Attributes:
+        noise: ``spectrum`` gives it the noise's power spectrum, ``white`` only the deviation.
+        strength: Multiplies the noise's deviation.
+    """
+
+    name = "bm3d"
+    needs = ("cpu",)
+    citation = "Dabov et al., IEEE TIP 2007; Makinen, Azzari and Foi, IEEE TIP 2020"
+    search_space = {"strength": (0.5, 2.0), "noise": ["spectrum", "white"]}
+    departures = (
+        "One spectrum, measured inside the body, stands for noise that varies over the image.",
+        "It runs on one thread, because with more its results vary from run to run.",
+    )
+
+    noise: Literal["spectrum", "white"] = "spectrum"
+    strength: float = 1.0
+
+    def __post_init__(self) -> None:
+        require_positive(self, "strength")
+
+    def denoise(self, scan: Scan, rng: torch.Generator) -> NDArray[np.floating]:
+        try:
+            import bm3d
+        except (ImportError, OSError) as error:
+            raise Declined(
+                f"the bm3d package cannot load here ({type(error).__name__}); it has builds for "
+                "x86-64 and Apple silicon, but none for Linux on ARM"
+            ) from error
+        image = scan.image.double().cpu().numpy()
+        if min(image.shape) <= _BLOCK:
+            raise Declined(f"BM3D needs an image of more than {_BLOCK} pixels a side")
+        # Its block-matching thresholds assume values from 0 to 1.
+        low, span = image.min(), np.ptp(image) or 1.0
+        scale = self.strength / span
+        noise = (
+            scan.noise.sigma * scale
+            if self.noise == "white"
+            else scan.noise.spectrum.double().cpu().numpy() * image.size * scale**2
+        )
+        profile = bm3d.BM3DProfile()
+        profile.num_threads = 1
+        # It picks its thresholds for a spectrum with np.trapz, which NumPy 2.4 removed.
+        with mock.patch.object(np, "trapz", np.trapezoid, create=True):
+            return np.asarray(bm3d.bm3d((image - low) / span, noise, profile) * span + low)

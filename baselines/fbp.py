@@ -1,0 +1,34 @@
+"""No denoising."""
+
+from dataclasses import dataclass
+
+import torch
+
+from frequencyct import Denoiser, Scan
+from frequencyct.errors import require
+from frequencyct.tomography import Window
+
+
+@dataclass(frozen=True)
+class FBP(Denoiser):
+    """Filtered back-projection: with the default ramp, the noisy image itself.
+
+    Attributes:
+        window: Multiplies the ramp.
+        cutoff: Where the window ends, as a fraction of the detector's Nyquist frequency.
+    """
+
+    name = "fbp"
+    control = True
+    citation = "Kak and Slaney, Principles of Computerized Tomographic Imaging, 1988"
+
+    window: Window = "ramp"
+    cutoff: float = 1.0
+
+    def __post_init__(self) -> None:
+        require(0 < self.cutoff <= 1, f"cutoff must be above 0 and at most 1, got {self.cutoff}")
+
+    def denoise(self, scan: Scan, rng: torch.Generator) -> torch.Tensor:
+        if self.window == "ramp" and self.cutoff == 1:
+            return scan.image
+        return scan.reconstruct(scan.sinogram, window=self.window, cutoff=self.cutoff)

@@ -1,0 +1,116 @@
+"""Zero-Shot Noise2Noise."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import nn
+from torch.nn.functional import conv2d, leaky_relu, mse_loss
+
+from frequencyct import ArrayDenoiser, Scan, training
+from frequencyct.errors import require
+
+_MARGIN = 2
+
+
+def diagonal_pair(x: torch.Tensor) -> torch.Tensor:
+    """D1 x, then D2 x, along the batch axis: the means of the two diagonals of each 2x2 cell."""
+    rising = x[..., 0::2, 1::2] + x[..., 1::2, 0::2]
+    falling = x[..., 0::2, 0::2] + x[..., 1::2, 1::2]
+    return torch.cat([rising, falling]) / 2
+
+
+def pair_loss(network: nn.Module, x: torch.Tensor) -> torch.Tensor:
+    """The residual and the consistency loss, on crops with twice the network's margin."""
+    halves = diagonal_pair(x)
+    denoised = network(halves)
+    others = training.trim(halves.roll(len(x), 0), _MARGIN)
+    full_size = network(training.trim(x, _MARGIN))
+    return mse_loss(denoised, others) + mse_loss(denoised, diagonal_pair(full_size))
+
+
+class Network(nn.Module):
+    """f(y) = y - g(y), with g a 3x3, a 3x3 and a 1x1 layer.
+
+    A sinogram's noise is about a thousandth of its range, too little for Adam to find in a short
+    run. So the first layer's response to local differences is multiplied by ``gain``, g is divided
+    by it, and g starts at 0. The network can express the same functions whatever the gain.
+    """
+
+    def __init__(self, channels: int, gain: float | None) -> None:
+        super().__init__()
+        self.gain = gain or 1.0
+        self.first = nn.Conv2d(1, channels, 3)
+        self.second = nn.Conv2d(channels, channels, 3)
+        self.last = nn.Conv2d(channels, 1, 1)
+        if gain:
+            for parameter in self.last.parameters():
+                nn.init.zeros_(parameter)
+
+    def forward(self, y: torch.Tensor) -> torch.Tensor:
+        weight = self.first.weight.mean((2, 3), keepdim=True).lerp(self.first.weight, self.gain)
+        features = conv2d(y, weight, self.first.bias).contiguous(memory_format=torch.channels_last)
+        features = leaky_relu(self.second(leaky_relu(features, 0.2, True)), 0.2, True)
+        noise: torch.Tensor = self.last(features) / self.gain
+        return training.trim(y, _MARGIN) - noise
+
+
+@dataclass(frozen=True)
+class ZSN2N(ArrayDenoiser):
+    """Learns to map one half-size copy of the array to another, whose noise is independent.
+
+    Attributes:
+        channels: The network's width.
+        gain: See `Network`. None is the source's parameterisation and initial weights.
+        steps, rate, schedule: Adam's.
+        crop: The side of the ``batch`` crops of each step, or None for the whole array.
+    """
+
+    name = "zsn2n"
+    citation = "Mansour and Heckel, Zero-Shot Noise2Noise, CVPR 2023"
+    budgets = {
+        "published": {
+            "channels": 48,
+            "gain": None,
+            "steps": 2000,
+            "rate": 1e-3,
+            "schedule": "halve-late",
+            "crop": None,
+            "batch": 1,
+        },
+        "smoke": {"steps": 10},
+    }
+    search_space = {"domain": ["sinogram", "image"], "rate": (1e-3, 3e-2), "gain": (3.0, 300.0)}
+    departures = (
+        "Borders repeat the edge, or wrap along the views of a full turn, where the source pads "
+        "with zeros.",
+        "At fast, the first and last layers are rescaled so that a short run converges.",
+    )
+
+    channels: int = 24
+    gain: float | None = 30.0
+    steps: int = 800
+    rate: float = 1e-2
+    schedule: training.Schedule = "cosine"
+    crop: int | None = 32
+    batch: int = 4
+
+    def __post_init__(self) -> None:
+        training.require_positive(self, "channels", "gain", "steps", "rate", "batch")
+        require(self.crop is None or self.crop >= 2, f"crop must be 2 or more, got {self.crop}")
+
+    def network(self) -> Network:
+        return Network(self.channels, self.gain)
+
+    def denoise_array(self, noisy: torch.Tensor, scan: Scan, rng: torch.Generator) -> torch.Tensor:
+        extended = training.extend(noisy, 2 * _MARGIN, self.wraps(scan))
+        crops = training.Crops(noisy, self.crop, self.steps, self.batch, rng, align=2)
+        network = training.build(self.network, rng, scan.device)
+        training.fit(
+            network,
+            lambda step: pair_loss(network, crops.cut(extended, step, 2 * _MARGIN)),
+            steps=self.steps,
+            rate=self.rate,
+            schedule=self.schedule,
+            log=scan.log,
+        )
+        return training.apply_to_array(network, noisy, _MARGIN, self.wraps(scan)).clamp(0, 1)

@@ -1,0 +1,79 @@
+"""The contract that every method meets, built in or not."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from frequencyct.scan import Scan
+
+Budget = Literal["published", "fast", "smoke"]
+Domain = Literal["sinogram", "image"]
+TrainedOn = Literal["nothing", "noisy-scans", "clean-pairs", "external-weights"]
+
+
+class Denoiser(ABC):
+    """A method: a frozen dataclass with a `name` and a `denoise`. Its fields are its options.
+
+    Attributes:
+        name: What users type after ``method=``.
+        fit_scope: What one fit sees and serves.
+        trained_on: What it learnt from, besides the scan at hand. Every table shows it.
+        needs: ``"cpu"`` keeps its scans on the CPU whatever the run's device.
+        budgets: For each budget, the fields that differ from their defaults.
+        search_space: For tuning: a (low, high) range or a list of choices for each field.
+        control: True for a plain filter that a real method ought to beat.
+        citation: The method's source.
+        departures: Where this version differs from the source, or settles what it leaves open.
+    """
+
+    name: ClassVar[str]
+    fit_scope: ClassVar[Literal["scan", "volume", "training-set"]] = "scan"
+    trained_on: ClassVar[TrainedOn] = "nothing"
+    needs: ClassVar[tuple[str, ...]] = ()
+    budgets: ClassVar[Mapping[Budget, Mapping[str, Any]]] = {}
+    search_space: ClassVar[Mapping[str, Any]] = {}
+    control: ClassVar[bool] = False
+    citation: ClassVar[str] = ""
+    departures: ClassVar[tuple[str, ...]] = ()
+
+    @abstractmethod
+    def denoise(self, scan: Scan, rng: torch.Generator) -> torch.Tensor | NDArray[np.floating]:
+        """The denoised image, with the shape and units of ``scan.image``.
+
+        ``rng`` is a CPU generator. Raise `Declined` where the method cannot run on this scan.
+        """
+
+
+@dataclass(frozen=True)
+class ArrayDenoiser(Denoiser):
+    """A method for any 2-D array, which can then run on the sinogram or on the image.
+
+    The array is mapped to [0, 1] by its own extremes, and the result is mapped back.
+    """
+
+    domain: Domain = field(default="sinogram", kw_only=True)
+
+    @abstractmethod
+    def denoise_array(
+        self, noisy: torch.Tensor, scan: Scan, rng: torch.Generator
+    ) -> torch.Tensor | NDArray[np.floating]:
+        """Denoise a 2-D array in [0, 1]."""
+
+    def wraps(self, scan: Scan) -> bool:
+        """Whether the array's last row neighbours its first."""
+        return self.domain == "sinogram" and scan.geometry.full_turn
+
+    def denoise(self, scan: Scan, rng: torch.Generator) -> torch.Tensor:
+        noisy = scan.sinogram if self.domain == "sinogram" else scan.image
+        low, high = noisy.aminmax()
+        span = (high - low).clamp(min=torch.finfo(noisy.dtype).tiny)
+        result = self.denoise_array((noisy - low) / span, scan, rng)
+        denoised = torch.as_tensor(result).to(noisy) * span + low
+        return scan.reconstruct(denoised) if self.domain == "sinogram" else denoised

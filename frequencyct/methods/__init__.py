@@ -1,0 +1,1 @@
+"""The methods that this project is named for or has made."""

@@ -1,0 +1,103 @@
+"""What a method may know about its scan's noise."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from scipy import ndimage
+
+from frequencyct.tomography import noise_estimation
+from frequencyct.tomography.counts import Array, CountModel
+
+if TYPE_CHECKING:
+    from frequencyct.scan import Scan
+
+_DRAWS = 4
+
+
+class Noise:
+    """The noise of one scan, estimated from that scan when first asked for.
+
+    Attributes:
+        estimated: False where the run supplied the true count model.
+    """
+
+    def __init__(self, scan: Scan, true_model: CountModel | None = None) -> None:
+        self._scan, self._true_model = scan, true_model
+        self.estimated = true_model is None
+
+    @cached_property
+    def model(self) -> CountModel:
+        """The photon count in air and the electronic variance.
+
+        A re-projected image has lost its rays' noise, so there it is the photon count that would
+        give the image's own noise level.
+        """
+        if self._true_model is not None:
+            return self._true_model
+        if self._scan.origin != "image":
+            return noise_estimation.estimate_counts(_numpy(self._scan.sinogram))
+        trial = CountModel(1e9, 0)
+        ratio = self._propagated(trial.variance(self._level)).mean() / max(self.sigma**2, 1e-30)
+        return CountModel(float(np.clip(trial.photons * ratio, 1, 1e15)), 0)
+
+    @cached_property
+    def variance(self) -> torch.Tensor:
+        """The variance of each ray of the sinogram."""
+        return self._tensor(self.model.variance(self._level))
+
+    def draw(self, rng: torch.Generator) -> torch.Tensor:
+        """New sinogram noise: normal, independent between rays, with that variance."""
+        return _draw(self.variance, rng)
+
+    @cached_property
+    def spectrum(self) -> torch.Tensor:
+        """The image noise's power spectrum inside the body, in the image's units squared.
+
+        It is E |DFT(noise)|^2 / pixels with zero frequency at [0, 0], so its mean is the variance.
+        """
+        if self._scan.origin == "image":
+            image = _numpy(self._scan.image)
+            return self._tensor(noise_estimation.estimate_image_spectrum(image, self._body))
+        return self._tensor(self._propagated(_numpy(self.variance)))
+
+    @property
+    def sigma(self) -> float:
+        """The image noise's standard deviation inside the body, in the image's units."""
+        return float(self.spectrum.mean().sqrt())
+
+    @cached_property
+    def _level(self) -> Array:
+        return noise_estimation.smoothed(_numpy(self._scan.sinogram))
+
+    @cached_property
+    def _body(self) -> Array:
+        """1 where the smoothed attenuation is over half that of the object's bulk, else 0."""
+        mu = np.maximum(ndimage.gaussian_filter(_numpy(self._scan.to_mu(self._scan.image)), 2), 0)
+        bulk = np.median(mu[mu >= min(mu.mean(), mu.max())])
+        return np.asarray(mu >= bulk / 2, np.float32)
+
+    def _propagated(self, variance: Array) -> Array:
+        """The spectrum that rays of this variance give inside the body."""
+        scan, rng = self._scan, torch.Generator().manual_seed(0)
+        draws = torch.stack([_draw(self._tensor(variance), rng) for _ in range(_DRAWS)])
+        images = scan.reconstruct(draws) - scan.to_image_units(draws.new_zeros(()))
+        taper = ndimage.gaussian_filter(self._body, 2, mode="constant")
+        power = np.abs(np.fft.fft2(_numpy(images) * taper)) ** 2 / np.sum(taper**2)
+        widths = np.divide(taper.shape, 256)
+        return np.asarray(ndimage.gaussian_filter(power.mean(0), widths, mode="wrap"))
+
+    def _tensor(self, array: Array) -> torch.Tensor:
+        return torch.tensor(array, dtype=torch.float32, device=self._scan.device)
+
+
+def _draw(variance: torch.Tensor, rng: torch.Generator) -> torch.Tensor:
+    # Drawn on the CPU, so that every device meets the same noise.
+    return variance.sqrt() * torch.randn(variance.shape, generator=rng).to(variance.device)
+
+
+def _numpy(tensor: torch.Tensor) -> Array:
+    return tensor.detach().cpu().numpy()

@@ -1,0 +1,73 @@
+"""Dataclasses from what users type, checked against their annotations."""
+
+import dataclasses
+import difflib
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, get_type_hints
+
+from frequencyct.errors import InputError, require
+
+T = TypeVar("T")
+
+
+def unknown(what: str, name: object, choices: Iterable[str]) -> str:
+    """The message for a name that is none of ``choices``."""
+    choices = sorted(choices)
+    close = difflib.get_close_matches(str(name).lower(), choices, n=1)
+    hint = f" Did you mean {close[0]}?" if close else ""
+    return f"unknown {what} {name!r}.{hint} Choose from: {', '.join(choices) or '(none)'}."
+
+
+def fields_of(instance: Any) -> dict[str, Any]:
+    """The options of a dataclass instance, by name."""
+    return {name: getattr(instance, name) for name in _fields(type(instance))}
+
+
+def build(kind: type[T], values: Mapping[str, Any], group: str) -> T:
+    """``kind(**values)``, with each value converted to its field's type.
+
+    ``group`` is what precedes these options on the command line, for the messages.
+    """
+    from pydantic import ValidationError
+
+    known, prefix = _fields(kind), f"{group}." if group else ""
+    converted = {}
+    for name, value in values.items():
+        if name not in known:
+            raise InputError(unknown("option", prefix + name, (prefix + other for other in known)))
+        try:
+            converted[name] = _adapter(kind, name).validate_python(value)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            hint = " Write a list as [a,b]." if problem["type"].endswith("tuple_type") else ""
+            raise InputError(
+                f"{prefix}{name}={problem['input']}: {problem['msg']}.{hint}"
+            ) from None
+    for name, field in known.items():
+        optional = (field.default, field.default_factory) != (dataclasses.MISSING,) * 2
+        require(optional or name in values, f"{prefix}{name} has no default: give it a value")
+    try:
+        instance = kind(**converted)
+    except ValueError as error:
+        raise InputError(f"{group}: {error}" if group else str(error)) from None
+    for name, value in fields_of(instance).items():
+        require(
+            not isinstance(value, Path) or value.exists(), f"{prefix}{name}: {value} does not exist"
+        )
+    return instance
+
+
+def _fields(kind: type) -> dict[str, dataclasses.Field[Any]]:
+    declared = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+    # `name: str = "x"` is how some plugins spell their name. It is no option.
+    return {field.name: field for field in declared if field.init and field.name != "name"}
+
+
+@cache
+def _adapter(kind: type, name: str) -> Any:
+    from pydantic import ConfigDict, TypeAdapter
+
+    config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
+    return TypeAdapter(get_type_hints(kind)[name], config=config)

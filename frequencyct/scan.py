@@ -1,0 +1,151 @@
+"""What a method is given. It holds nothing of the reference image."""
+
+from __future__ import annotations
+
+import warnings
+from collections import defaultdict
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+from frequencyct import tomography
+from frequencyct.errors import Declined, require
+from frequencyct.noise import Noise
+from frequencyct.tomography import Geometry, Window
+from frequencyct.tomography.counts import CountModel
+from frequencyct.tomography.geometry import PixelSize
+from frequencyct.units import MU_WATER, hu_to_mu, mu_to_hu
+
+Origin = Literal["simulated", "measured", "image"]
+Device = torch.device | str | None
+
+
+class Scan:
+    """One noisy slice. Make one with `from_sinogram`, `from_image` or ``simulate_scan``.
+
+    Attributes:
+        geometry: The scanner and the image grid.
+        origin: ``simulated`` or ``measured``: `image` is the ramp FBP of `sinogram`.
+            ``image``: `image` is the input itself, and `sinogram` is its re-projection.
+        mu_water: Water's attenuation per mm, or None for a scan that has no HU scale.
+        noise: Variance per ray, draws and spectrum, estimated from this scan.
+        curves: What `log` has kept.
+    """
+
+    def __init__(
+        self,
+        data: torch.Tensor,
+        geometry: Geometry,
+        origin: Origin,
+        mu_water: float | None = MU_WATER,
+        true_noise: CountModel | None = None,
+    ) -> None:
+        shape = geometry.shape if origin == "image" else geometry.sinogram_shape
+        axes = "(rows, columns)" if origin == "image" else "(views, bins)"
+        require(
+            data.shape == shape,
+            f"the geometry has {axes} = {shape}, but the array's shape is {tuple(data.shape)}",
+        )
+        require(data.isfinite().all(), "the array holds NaN or infinite values")
+        require(mu_water is None or mu_water > 0, f"mu_water must be above 0, got {mu_water}")
+        self._data = data
+        self.geometry, self.origin, self.mu_water = geometry, origin, mu_water
+        self.noise = Noise(self, true_noise)
+        self.curves: dict[str, list[float]] = defaultdict(list)
+
+    @classmethod
+    def from_sinogram(
+        cls,
+        sinogram: ArrayLike,
+        geometry: Geometry,
+        *,
+        mu_water: float | None = MU_WATER,
+        device: Device = None,
+    ) -> Scan:
+        """Measured post-log line integrals (views, bins). ``mu_water=None`` gives no HU scale."""
+        scan = cls(_copy(sinogram, device), geometry, "measured", mu_water)
+        peak = float(scan.sinogram.max())
+        require(peak < 50, f"line integrals up to {peak:g} look like counts: take -ln(I / I0)")
+        if scan.sinogram[:, [0, -1]].mean(0).max() > 0.1 * peak:
+            warnings.warn("the object overhangs the detector: FBP will be biased", stacklevel=2)
+        directions = np.round(np.exp(1j * np.array(geometry.angles)), 6)
+        if len(np.unique(directions)) < geometry.views:
+            warnings.warn("some views repeat an angle; FBP averages them", stacklevel=2)
+        return scan
+
+    @classmethod
+    def from_image(cls, hu: ArrayLike, pixel_mm: PixelSize, *, device: Device = None) -> Scan:
+        """A noisy image in HU. Its sinogram is a re-projection in the default geometry."""
+        image = _copy(hu, device)
+        require(image.ndim == 2, f"expected one 2-D slice, got shape {tuple(image.shape)}")
+        return cls(image, Geometry.covering((image.shape[0], image.shape[1]), pixel_mm), "image")
+
+    @property
+    def device(self) -> torch.device:
+        return self._data.device
+
+    @cached_property
+    def sinogram(self) -> torch.Tensor:
+        """Post-log line integrals, float32, (views, bins)."""
+        return self.project(self.to_mu(self._data)) if self.origin == "image" else self._data
+
+    @cached_property
+    def image(self) -> torch.Tensor:
+        """The noisy image: in HU, or in attenuation per mm for a scan that has no HU scale."""
+        return self._data if self.origin == "image" else self.reconstruct(self._data)
+
+    def reconstruct(
+        self,
+        sinogram: torch.Tensor,
+        geometry: Geometry | None = None,
+        *,
+        window: Window = "ramp",
+        cutoff: float = 1.0,
+    ) -> torch.Tensor:
+        """`fbp` in the units of `image`. Affine and differentiable."""
+        return self.to_image_units(self.fbp(sinogram, geometry, window=window, cutoff=cutoff))
+
+    def fbp(
+        self,
+        sinogram: torch.Tensor,
+        geometry: Geometry | None = None,
+        *,
+        window: Window = "ramp",
+        cutoff: float = 1.0,
+    ) -> torch.Tensor:
+        """FBP in attenuation per mm. Linear and differentiable. Split data give their geometry."""
+        sinogram = torch.as_tensor(sinogram, device=self.device)
+        return tomography.fbp(sinogram, geometry or self.geometry, window, cutoff)
+
+    def project(self, mu: torch.Tensor, geometry: Geometry | None = None) -> torch.Tensor:
+        """Line integrals of attenuation per mm. Linear and differentiable."""
+        mu = torch.as_tensor(mu, device=self.device)
+        return tomography.project(mu, geometry or self.geometry)
+
+    def to_hu(self, mu: torch.Tensor) -> torch.Tensor:
+        """Attenuation per mm to HU. Declines on a scan that has no HU scale."""
+        if self.mu_water is None:
+            raise Declined("this scan has no HU scale")
+        return mu_to_hu(mu, self.mu_water)
+
+    def to_image_units(self, mu: torch.Tensor) -> torch.Tensor:
+        """Attenuation per mm to the units of `image`."""
+        return mu if self.mu_water is None else self.to_hu(mu)
+
+    def to_mu(self, image: torch.Tensor) -> torch.Tensor:
+        """The units of `image` to attenuation per mm."""
+        return image if self.mu_water is None else hu_to_mu(image, self.mu_water)
+
+    def log(self, **values: float | torch.Tensor) -> None:
+        """Append each value to the curve of that name. A sweep keeps the curves with the cell."""
+        for name, value in values.items():
+            self.curves[name].append(float(value.detach() if torch.is_tensor(value) else value))
+
+
+def _copy(array: ArrayLike, device: Device) -> torch.Tensor:
+    if not isinstance(array, torch.Tensor):
+        array = torch.from_numpy(np.array(array, np.float32, order="C"))
+    return array.to(device=device, dtype=torch.float32, copy=True)

@@ -1,0 +1,67 @@
+"""The source files that a method's results depend on."""
+
+import ast
+import inspect
+import sys
+from collections.abc import Iterator
+from functools import cache
+from importlib.util import resolve_name
+from pathlib import Path
+
+from frequencyct import keys
+from frequencyct.denoiser import Denoiser
+from frequencyct.errors import require
+
+
+@cache
+def code_key(method: type[Denoiser]) -> str:
+    """Hashes the method's file, the local modules that it imports, and the core's version."""
+    files: dict[str, Path] = {}
+    for kind in method.__mro__:
+        if issubclass(kind, Denoiser) and kind.__module__ != Denoiser.__module__:
+            _collect(kind.__module__, Path(inspect.getfile(kind)), files)
+    for name, path in files.items():
+        loaded = getattr(sys.modules.get(name), "__file__", None) or path
+        require(
+            Path(loaded).samefile(path),
+            f"method {method.name} imports {name} and gets {loaded}, not its own {path}. "
+            "Rename its own module.",
+        )
+    return keys.digest(sorted(map(keys.digest, files.values())), keys.NUMERICS)
+
+
+def _collect(module: str, path: Path, files: dict[str, Path]) -> None:
+    """Add ``module``, and what it imports from its own folder or package."""
+    if module in files:
+        return
+    files[module] = path
+    package = module if path.name == "__init__.py" else module.rpartition(".")[0]
+    parts = package.split(".") if package else []
+    # A built-in's own package is frequencyct.baselines, say: the core has a version instead.
+    own = parts[:2] if parts[:1] == ["frequencyct"] else []
+    root = path.parents[len(parts) - len(own)]
+    for name in _imports(path, package):
+        names = name.split(".")
+        if names[: len(own)] == own:
+            for depth in range(len(own) + 1, len(names) + 1):
+                stem = root.joinpath(*names[len(own) : depth])
+                for file in (stem / "__init__.py", stem.with_suffix(".py")):
+                    if file.is_file() and _is_local(names[0], module):
+                        _collect(".".join(names[:depth]), file, files)
+
+
+def _is_local(top: str, importer: str) -> bool:
+    """An installed package's neighbours are other libraries. A plugin file's are its own."""
+    own = importer.partition(".")[0]
+    installed = "site-packages" in Path(getattr(sys.modules.get(own), "__file__", None) or "").parts
+    return top == own or not (installed or top == "frequencyct")
+
+
+def _imports(path: Path, package: str) -> Iterator[str]:
+    """Every name that the file may import, inside functions too."""
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+            base = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{base}.{alias.name}" for alias in node.names)

@@ -1,0 +1,96 @@
+"""Crops for training and strips for inference, for networks that do not pad.
+
+Such a network loses ``margin`` samples on each side. The array is extended once by that much, so
+a crop gives exactly what the whole array would give there.
+"""
+
+from collections.abc import Callable
+
+import torch
+
+from frequencyct.training.loop import exact_convolutions
+
+_STRIP_SAMPLES = 2**16  # A strip's activations then stay in a CPU's cache.
+
+
+def extend(array: torch.Tensor, margin: int, wrap_rows: bool) -> torch.Tensor:
+    """Add ``margin`` samples round the last two axes by repeating the edge, or by wrapping."""
+    height, width = array.shape[-2:]
+    rows = torch.arange(-margin, height + margin, device=array.device)
+    columns = torch.arange(-margin, width + margin, device=array.device)
+    rows = rows % height if wrap_rows else rows.clamp(0, height - 1)
+    return array.index_select(-2, rows).index_select(-1, columns.clamp(0, width - 1))
+
+
+def trim(array: torch.Tensor, margin: int) -> torch.Tensor:
+    """Undo `extend`."""
+    height, width = array.shape[-2:]
+    return array[..., margin : height - margin, margin : width - margin]
+
+
+@torch.no_grad()
+def apply_to_array(
+    network: Callable[[torch.Tensor], torch.Tensor],
+    array: torch.Tensor,
+    margin: int,
+    wrap_rows: bool,
+) -> torch.Tensor:
+    """The network's output for a whole 2-D array, with the array's shape."""
+    extended = extend(array, margin, wrap_rows)[None, None]
+    rows = max(8 * margin, _STRIP_SAMPLES // array.shape[1], 1)
+    strips = (extended[:, :, top : top + rows + 2 * margin] for top in range(0, len(array), rows))
+    with exact_convolutions():
+        return torch.cat([network(strip)[0, 0] for strip in strips])
+
+
+class Crops:
+    """Where each training step looks. All are drawn at once, so no step waits for the CPU.
+
+    Args:
+        like: A 2-D array with the shape and device of those that will be cut.
+        size: A crop's side, or None for the whole array.
+        align: Corners and sides are multiples of this.
+        focus: A mask of the samples that matter most.
+        share: The share of crops that are placed on a sample of ``focus``.
+    """
+
+    def __init__(
+        self,
+        like: torch.Tensor,
+        size: int | None,
+        steps: int,
+        batch: int,
+        rng: torch.Generator,
+        *,
+        align: int = 1,
+        focus: torch.Tensor | None = None,
+        share: float = 1.0,
+    ) -> None:
+        shape = torch.tensor(like.shape)
+        sides = (shape.clamp(max=size) if size else shape) // align * align
+
+        def below(limits: torch.Tensor) -> torch.Tensor:
+            return torch.randint(2**62, (steps, batch, len(limits)), generator=rng) % limits
+
+        corners = below(shape - sides + 1)
+        if focus is not None and len(samples := focus.nonzero().cpu()):
+            chosen = samples[torch.randint(len(samples), (steps, batch), generator=rng)]
+            around = torch.minimum((chosen - below(sides)).clamp(min=0), shape - sides)
+            focused = torch.rand(steps, batch, 1, generator=rng) < share
+            corners = torch.where(focused, around, corners)
+        self._sides: list[int] = sides.tolist()
+        self._corners = (corners // align * align).to(like.device)
+
+    def cut(
+        self, arrays: torch.Tensor, step: int, margin: int = 0, layers: torch.Tensor | None = None
+    ) -> torch.Tensor:
+        """One step's crops, (batch, 1, side + 2 margin, side + 2 margin).
+
+        ``arrays`` has been extended by ``margin``. It is 2-D, or a stack from which ``layers``
+        picks one array for each crop.
+        """
+        height, width = (side + 2 * margin for side in self._sides)
+        windows = arrays.unfold(-2, height, 1).unfold(-2, width, 1)
+        rows, columns = self._corners[step].T
+        crops = windows[rows, columns] if layers is None else windows[layers, rows, columns]
+        return crops[:, None]
