@@ -1,0 +1,102 @@
+"""``frequencyct bench``: our code and the best alternative, side by side in one run."""
+
+import os
+import platform
+from collections.abc import Callable
+from statistics import median
+
+import torch
+from frequencyct.experiments import console, datasets, measure
+from frequencyct.simulate import simulate_scan
+from rich import box
+from rich.table import Table
+from skimage.transform import resize
+from torch import nn
+
+from frequencyct import Scan, create, score, tomography
+from frequencyct.methods.frequencyct import FrequencyCT
+from frequencyct.tomography import odl_projector
+from frequencyct.units import hu_to_mu
+
+_DOSE, _PHOTONS = 0.1, 5e5
+
+
+def run(size: int, views: int, bins: int, repeats: int, device_name: str) -> None:
+    device = measure.choose_device(device_name)
+    odl_projector.require_installed()
+    series = datasets.demo("test").catalog.series[0]
+    hu = resize(series.hu[0], (size, size))
+    pixel_mm = series.pixel_mm[0] * series.shape[0] / size
+    scan = simulate_scan(
+        hu, pixel_mm, _DOSE, photons=_PHOTONS, views=views, bins=bins, device=device
+    )
+    geometry, sinogram = scan.geometry, scan.sinogram
+    mu = hu_to_mu(torch.tensor(hu, device=device))
+    mu_array, sinogram_array = mu.cpu().numpy(), sinogram.cpu().numpy()
+    method = create("frequencyct")
+    console.out.print(
+        f"The demo's abdominal slice at {size}x{size}; fan beam, {views} views x {bins} bins. "
+        f"{measure.device_name(device)}, {platform.machine()}, {torch.get_num_threads()} threads "
+        f"on {os.cpu_count()} cores, torch {torch.__version__}. "
+        f"Median of {repeats} after a warm-up."
+    )
+
+    def seconds(work: Callable[[], object]) -> float:
+        times = []
+        for _ in range(1 + repeats):
+            with measure.measured(device) as cost:
+                work()
+            times.append(cost.seconds)
+        return median(times[1:])
+
+    def denoise() -> torch.Tensor:
+        fresh = Scan(sinogram, geometry, "simulated")
+        return torch.as_tensor(method.denoise(fresh, torch.Generator().manual_seed(0)))
+
+    odl = "ODL on ASTRA's CPU code"
+    table = Table("Work", "Ours (s)", "Alternative", "Its time (s)", "Ratio", box=box.SIMPLE)
+    for work, ours, alternative, theirs in (
+        (
+            "projection",
+            lambda: tomography.project(mu, geometry),
+            odl,
+            lambda: odl_projector.project(mu_array, geometry),
+        ),
+        (
+            "FBP",
+            lambda: tomography.fbp(sinogram, geometry),
+            odl,
+            lambda: odl_projector.fbp(sinogram_array, geometry),
+        ),
+        ("frequencyct, fast", denoise, "one published step", _plain_published_step(sinogram)),
+    ):
+        console.err.print(f"Timing {work} ...")
+        a, b = seconds(ours), seconds(theirs)
+        table.add_row(work, f"{a:.3f}", alternative, f"{b:.3f}", f"{b / a:.1f}x")
+    console.out.print(table, soft_wrap=False)
+    lowpass = create("lowpass").denoise(scan, torch.Generator())
+    console.out.print(
+        f"The published budget takes {FrequencyCT.budgets['published']['steps']} such steps, each "
+        "on the whole sinogram, here in plain float32 torch. A fast slice is a smaller job: at "
+        f"{_DOSE:.0%} dose and {_PHOTONS:,.0f} photons it scores "
+        f"{score(denoise(), hu).psnr:.2f} dB, "
+        f"where fbp scores {score(scan.image, hu).psnr:.2f} and lowpass "
+        f"{score(lowpass, hu).psnr:.2f}."
+    )
+
+
+def _plain_published_step(sinogram: torch.Tensor) -> Callable[[], None]:
+    """One training step of the paper's network, written as anyone would first write it."""
+    layers: list[nn.Module] = []
+    for width in (1, 64, 64, 64, 64):
+        layers += [nn.Conv2d(width, 64, 3, padding=1, bias=False), nn.ReLU()]
+    network = nn.Sequential(*layers, nn.Conv2d(64, 1, 1, bias=False)).to(sinogram.device)
+    optimiser = torch.optim.Adam(network.parameters(), 1e-3)
+    sample = sinogram.clamp(0, 1)[None, None]
+
+    def step() -> None:
+        optimiser.zero_grad()
+        nn.functional.mse_loss(network(sample), sample).backward()  # type: ignore[no-untyped-call]
+        optimiser.step()
+
+    return step

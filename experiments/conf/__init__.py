@@ -1,0 +1,1 @@
+"""Hydra's configuration. Hydra finds it only as a package."""

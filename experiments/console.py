@@ -1,0 +1,15 @@
+"""The terminal. Names from users' files and plugins are never read as markup."""
+
+from rich.console import Console
+
+out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+
+def one_line(text: str) -> str:
+    """``text`` without line breaks and control characters."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

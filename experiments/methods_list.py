@@ -1,0 +1,35 @@
+"""``frequencyct methods``: what can be run, and with which options."""
+
+import inspect
+from dataclasses import MISSING, fields, is_dataclass
+
+from frequencyct.experiments import console
+from frequencyct.experiments.overrides import spell
+from rich.padding import Padding
+from rich.text import Text
+
+from frequencyct.registry import Registry
+
+
+def show(registry: Registry) -> None:
+    for name, method in sorted(registry.methods.items()):
+        declared = fields(method) if is_dataclass(method) else ()
+        defaults = {f.name: "?" if f.default is MISSING else f.default for f in declared}
+        settings = {"options": defaults | dict(method.budgets.get("fast", {}))}
+        settings |= {f"at {b}": dict(own) for b, own in method.budgets.items() if b != "fast"}
+        lines = [
+            (inspect.getdoc(method) or "").partition("\n")[0],
+            f"trained on: {method.trained_on}",
+            *(
+                f"{title}: {' '.join(f'{k}={spell(v)}' for k, v in values.items())}"
+                for title, values in settings.items()
+                if values
+            ),
+            f"source: {method.citation}" if method.citation else "",
+            *(f"departure: {departure}" for departure in method.departures),
+        ]
+        console.out.print(name, style="bold")
+        text = Text("\n".join(filter(None, lines)))
+        console.out.print(Padding(text, (0, 0, 1, 2), expand=False), soft_wrap=False)
+    for plugin, cause in registry.broken.items():
+        console.err.print(f"Plugin {plugin} failed to import: {cause}")

@@ -1,0 +1,83 @@
+"""Progress and the time left. It watches the store, so it serves every launcher."""
+
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+
+from frequencyct.experiments import console
+from frequencyct.experiments.plan import Cell, Plan
+from frequencyct.experiments.store import Record, Store
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+
+class Forecast:
+    """The time left. Methods differ a hundredfold in cost, so each is forecast from its own."""
+
+    def __init__(self, cells: Sequence[Cell]) -> None:
+        self.left = Counter(cell.variant for cell in cells)
+        self.done: Counter[int] = Counter()
+        self.seconds: dict[int, float] = dict.fromkeys(self.left, 0.0)
+
+    def add(self, variant: int, seconds: float) -> None:
+        self.left[variant] -= 1
+        self.done[variant] += 1
+        self.seconds[variant] += seconds + 0.1  # Scoring and storing.
+
+    def seconds_left(self, elapsed: float) -> float | None:
+        """None until every method has been timed once."""
+        if len(self.done) < len(self.left):
+            return None
+        work = sum(self.left[v] * self.seconds[v] / self.done[v] for v in self.left)
+        return elapsed * work / sum(self.seconds.values())
+
+
+@contextmanager
+def watching(store: Store, plan: Plan, shards: list[list[Cell]], bar: bool) -> Iterator[None]:
+    """Print a line for each cell that ends while the block runs, and on a terminal a bar."""
+    cells = [cell for shard in shards for cell in shard]
+    queues, forecast = [deque(shard) for shard in shards], Forecast(cells)
+    start, stop = time.monotonic(), threading.Event()
+    columns = (
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        TextColumn("{task.description}"),
+    )
+    hidden = not (bar and console.err.is_terminal)
+    progress = Progress(
+        *columns, console=console.err, transient=True, refresh_per_second=2, disable=hidden
+    )
+    task = progress.add_task("", total=len(cells))
+
+    def show(cell: Cell, record: Record) -> None:
+        forecast.add(cell.variant, record.get("seconds", 0))
+        seconds = forecast.seconds_left(time.monotonic() - start)
+        left = "timing the methods" if seconds is None else f"{timedelta(0, round(seconds))} left"
+        if record["status"] == "ok":
+            psnr = record["scores"].get(plan.protocol, {}).get("psnr", float("nan"))
+            outcome = f"{psnr:.2f} dB in {record['seconds']:.1f} s"
+        else:
+            outcome = f"{record['status']}: {record['reason']}"
+        line = f"[{forecast.done.total()}/{len(cells)}, {left}] {plan.describe(cell)}: {outcome}"
+        console.err.print(console.one_line(line))
+        progress.update(task, advance=1, description=left)
+
+    def watch() -> None:
+        last = False
+        while not last:
+            last = stop.wait(0.25)
+            for queue in queues:
+                while queue and (record := store.read_record(queue[0].key)):
+                    show(queue.popleft(), record)
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    with progress:
+        watcher.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            watcher.join()

@@ -1,0 +1,128 @@
+"""A sweep's rows, and the arrays behind each."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from frequencyct.experiments.plan import Cell, Plan
+from frequencyct.experiments.store import Array, Record, Store
+
+from frequencyct import keys, options
+from frequencyct.errors import require
+from frequencyct.metrics import PROTOCOLS, Scores, score
+
+if TYPE_CHECKING:
+    from frequencyct.experiments.scans import Scans
+
+    from frequencyct.scan import Scan
+
+Row = Any
+"""A label of ``rows.index``, or a row from ``rows.iloc``, ``iterrows`` or ``itertuples``."""
+
+
+class Results:
+    """A sweep as its store has it now, scored under one protocol."""
+
+    def __init__(self, store: Store, plan: Plan, protocol: str | None = None) -> None:
+        self.store, self.plan, self.protocol = store, plan, protocol or plan.protocol
+        require(self.protocol in PROTOCOLS, options.unknown("protocol", self.protocol, PROTOCOLS))
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """metrics.csv: a row for each cell of the plan, in the plan's order."""
+        return pd.DataFrame(map(self._row, self.plan.cells))
+
+    def image(self, row: Row) -> Array:
+        """The method's result in HU."""
+        return self.store.read_image(self._finished(row).key)
+
+    def curves(self, row: Row) -> dict[str, Array]:
+        """What the method gave to ``scan.log``."""
+        return self.store.read_curves(self._finished(row).key)
+
+    def reference(self, row: Row) -> Array:
+        """What the image is scored against, in HU."""
+        return self._scans.reference(self.plan.scans[self._cell(row).scan], self.protocol)
+
+    def scan(self, row: Row) -> Scan:
+        """The scan that the method was given, bit for bit."""
+        cell = self._cell(row)
+        noise = self.plan.variants[cell.variant].noise
+        scan = self._scans.fresh(self.plan.scans[cell.scan], noise, "cpu")
+        record = self.store.read_record(cell.key)
+        require(
+            not record or record["sinogram"] == keys.digest(scan.sinogram.numpy()),
+            "this installation draws other noise than the one that ran the sweep: "
+            f"{record and record['versions']}",
+        )
+        return scan
+
+    @cached_property
+    def _scans(self) -> Scans:
+        from frequencyct.experiments.scans import Scans
+
+        return Scans(self.store, self.plan)
+
+    def _cell(self, row: Row) -> Cell:
+        index: int = row.name if isinstance(row, pd.Series) else getattr(row, "Index", row)
+        return self.plan.cells[index]
+
+    def _finished(self, row: Row) -> Cell:
+        cell = self._cell(row)
+        status = (self.store.read_record(cell.key) or {}).get("status", "missing")
+        require(status == "ok", f"{self.plan.describe(cell)} has no image: it is {status}")
+        return cell
+
+    def _scores(self, cell: Cell, record: Record) -> dict[str, float]:
+        if record["status"] != "ok":
+            return dict.fromkeys(Scores._fields, float("nan"))
+        if self.protocol not in record["scores"]:
+            reference = self._scans.reference(self.plan.scans[cell.scan], self.protocol)
+            scores = score(self.store.read_image(cell.key), reference, self.protocol)
+            record["scores"][self.protocol] = scores._asdict()
+            with suppress(OSError):  # Keeping them only saves time: a store may be read-only.
+                self.store.write_record(cell.key, record)
+        return dict(record["scores"][self.protocol])
+
+    def _row(self, cell: Cell) -> dict[str, Any]:
+        scan, variant = self.plan.scans[cell.scan], self.plan.variants[cell.variant]
+        where, condition = self.plan.slices[scan.slice], self.plan.conditions[scan.condition]
+        record = self.store.read_record(cell.key) or {"status": "missing"}
+        return {
+            "dataset": where.dataset,
+            "patient": where.patient,
+            "slice": where.number,
+            "dose": condition.dose,
+            "method": variant.method,
+            "variant": variant.label,
+            "seed": scan.seed,
+            "status": record["status"],
+            **self._scores(cell, record),
+            "seconds": record.get("seconds", float("nan")),
+            "budget": variant.budget,
+            "photons": condition.simulation["photons"],
+            "geometry": describe_geometry(condition.simulation),
+            "protocol": self.protocol,
+            "device": record.get("device", ""),
+            "series": where.series,
+            "split": where.split or "",
+            "origin": "simulated",
+            "electronic_variance": condition.simulation["electronic_variance"],
+            "projector": condition.simulation["projector"],
+            "noise": variant.noise,
+            "trained_on": variant.trained_on,
+            "memory_mb": record.get("memory_mb", float("nan")),
+            "change": record.get("change", float("nan")),
+            "reason": record.get("reason", ""),
+            "cell": cell.key,
+        }
+
+
+def describe_geometry(simulation: dict[str, Any]) -> str:
+    text = "{beam} {views}x{bins} over {arc_degrees:g} degrees"
+    if simulation["beam"] == "fan":
+        text += " at {source_mm:g}/{detector_mm:g} mm"
+    return text.format(**simulation)

@@ -1,0 +1,152 @@
+"""A sweep's results on disk. docs/results.md gives the format.
+
+Every file appears by atomic rename, so the store needs no lock and works on a shared disk.
+"""
+
+from __future__ import annotations
+
+import io
+import json
+import os
+import uuid
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from frequencyct.experiments.plan import Plan
+from numpy.typing import NDArray
+
+from frequencyct.errors import InputError, require
+
+FORMAT = 1
+
+Array = NDArray[np.float32]
+Record = dict[str, Any]
+Kind = Literal["references", "sinograms"]
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_atomically(path, json.dumps(value, default=repr).encode())
+
+
+class Store:
+    """The folder ``store`` in a sweep's ``out``. Making this object touches nothing."""
+
+    def __init__(self, out: Path) -> None:
+        self.out, self.root = out, out / "store"
+        self._marker = self.root / "format.json"
+
+    @classmethod
+    def open(cls, out: Path) -> Store:
+        store = cls(out)
+        require(
+            (store.root / "plan.json").is_file(),
+            f"{out} holds no sweep. Give the folder that `frequencyct sweep` wrote to.",
+        )
+        store.check()
+        return store
+
+    def check(self) -> None:
+        """Refuse a folder whose files a sweep would overwrite or misread."""
+        if self._marker.exists():
+            version = self._read(self._marker)["format"]
+            require(
+                version == FORMAT,
+                f"{self.root} has format {version}, and this version reads format {FORMAT}. "
+                "Upgrade frequencyct.",
+            )
+            return
+        for path in (self.out / "metrics.csv", self.out / "tables", *self.root.glob("[!.]*")):
+            require(
+                not path.exists() or self._marker.exists(),  # Another sweep may just have begun.
+                f"{path} is not from a sweep, and might be overwritten. Choose another --out.",
+            )
+
+    def create(self) -> None:
+        if not self._marker.exists():
+            write_json(self._marker, {"format": FORMAT})
+            write_atomically(self.root / ".gitignore", b"*\n")  # It holds patients' images.
+
+    def write_plan(self, plan: Plan) -> None:
+        write_json(self.root / "plan.json", plan.to_json())
+
+    def read_plan(self) -> Plan:
+        return Plan.from_json(self._read(self.root / "plan.json"))
+
+    def has_array(self, kind: Kind, key: str) -> bool:
+        try:
+            np.load(self._path(kind, key, "npy"), mmap_mode="r")
+        except (FileNotFoundError, ValueError, EOFError):
+            return False
+        return True
+
+    def read_array(self, kind: Kind, key: str) -> Array:
+        path = self._path(kind, key, "npy")
+        require(self.has_array(kind, key), f"{path} is missing or damaged. Run the sweep again.")
+        return np.asarray(np.load(path))
+
+    def write_array(self, kind: Kind, key: str, array: Array) -> None:
+        buffer = io.BytesIO()
+        np.save(buffer, array)
+        write_atomically(self._path(kind, key, "npy"), buffer.getvalue())
+
+    def read_record(self, key: str) -> Record | None:
+        """A cell's record, or None if the cell is absent or any of it is cut short."""
+        try:
+            record: Record = json.loads(self._path("cells", key, "json").read_bytes())
+            if record["status"] == "ok":
+                whole = self._path("cells", key, "npz").stat().st_size == record["bytes"]
+                return record if whole else None
+        except (FileNotFoundError, ValueError):
+            return None
+        return record
+
+    def write_record(self, key: str, record: Record) -> None:
+        write_json(self._path("cells", key, "json"), record)
+
+    def write_cell(
+        self, key: str, record: Record, image: Array, curves: Mapping[str, Sequence[float]]
+    ) -> None:
+        """The record goes last: a cell exists once it does."""
+        buffer = io.BytesIO()
+        arrays: dict[str, Any] = {f"curve.{n}": np.float32(v) for n, v in curves.items()}
+        np.savez(buffer, image=image, **arrays)
+        write_atomically(self._path("cells", key, "npz"), buffer.getvalue())
+        self.write_record(key, record | {"bytes": len(buffer.getvalue())})
+
+    def read_image(self, key: str) -> Array:
+        with np.load(self._path("cells", key, "npz")) as cell:
+            return np.asarray(cell["image"])
+
+    def read_curves(self, key: str) -> dict[str, Array]:
+        with np.load(self._path("cells", key, "npz")) as cell:
+            return {name.removeprefix("curve."): cell[name] for name in cell if name != "image"}
+
+    def forget(self, key: str) -> None:
+        self._path("cells", key, "json").unlink(missing_ok=True)
+
+    def count_cells(self) -> int:
+        return sum(1 for _ in self.root.glob("cells/*/*.json"))
+
+    def _path(self, folder: str, key: str, suffix: str) -> Path:
+        return self.root / f"{folder}/{key[:2]}/{key}.{suffix}"
+
+    def _read(self, path: Path) -> Any:
+        try:
+            return json.loads(path.read_bytes())
+        except ValueError:
+            raise InputError(f"{path} is damaged. Restore it from a copy.") from None
