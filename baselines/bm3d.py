@@ -12,28 +12,29 @@ from frequencyct import Declined, Denoiser, Scan
 from frequencyct.training import require_positive
 
 _BLOCK = 8
+_TUNED_STRENGTH = {"spectrum": 1.1, "white": 1.7}
 
 
 @dataclass(frozen=True)
 class BM3D(Denoiser):
-    """Block matching and 3-D filtering of the image, given the scan's estimated noise.
+    """Block matching and 3-D filtering of the image. For non-commercial use only.
 
     Attributes:
-        noise: ``spectrum`` gives it the noise's power spectrum, ``white`` only the deviation.
-        strength: Multiplies the noise's deviation.
+        noise: ``spectrum`` gives it the scan's estimated noise spectrum, ``white`` only its level.
+        strength: Multiplies the noise's deviation. None takes the tuned value for ``noise``.
     """
 
     name = "bm3d"
     needs = ("cpu",)
     citation = "Dabov et al., IEEE TIP 2007; Makinen, Azzari and Foi, IEEE TIP 2020"
-    search_space = {"strength": (0.5, 2.0), "noise": ["spectrum", "white"]}
+    search_space = {"strength": (0.5, 2.5), "noise": ["spectrum", "white"]}
     departures = (
         "One spectrum, measured inside the body, stands for noise that varies over the image.",
         "It runs on one thread, because with more its results vary from run to run.",
     )
 
     noise: Literal["spectrum", "white"] = "spectrum"
-    strength: float = 1.0
+    strength: float | None = None
 
     def __post_init__(self) -> None:
         require_positive(self, "strength")
@@ -51,7 +52,7 @@ class BM3D(Denoiser):
             raise Declined(f"BM3D needs an image of more than {_BLOCK} pixels a side")
         # Its block-matching thresholds assume values from 0 to 1.
         low, span = image.min(), np.ptp(image) or 1.0
-        scale = self.strength / span
+        scale = (self.strength or _TUNED_STRENGTH[self.noise]) / span
         noise = (
             scan.noise.sigma * scale
             if self.noise == "white"

@@ -1,19 +1,20 @@
 """``frequencyct methods``: what can be run, and with which options."""
 
 import inspect
-from dataclasses import MISSING, fields, is_dataclass
+from dataclasses import MISSING
 
 from frequencyct.experiments import console
 from frequencyct.experiments.overrides import spell
 from rich.padding import Padding
 from rich.text import Text
 
+from frequencyct import options
 from frequencyct.registry import Registry
 
 
 def show(registry: Registry) -> None:
     for name, method in sorted(registry.methods.items()):
-        declared = fields(method) if is_dataclass(method) else ()
+        declared = options.declared(method).values()
         defaults = {f.name: "?" if f.default is MISSING else f.default for f in declared}
         settings = {"options": defaults | dict(method.budgets.get("fast", {}))}
         settings |= {f"at {b}": dict(own) for b, own in method.budgets.items() if b != "fast"}

@@ -89,7 +89,7 @@ class Plan:
             "cells": Cell,
         }
         lists = {name: [kind(**item) for item in data[name]] for name, kind in kinds.items()}
-        return cls(**(data | lists))
+        return cls(data["experiment"], data["protocol"], **lists)
 
     def describe(self, cell: Cell) -> str:
         scan = self.scans[cell.scan]

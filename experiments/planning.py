@@ -103,8 +103,7 @@ class Planner:
                     raise InputError(f"the simulation options do not fit {file}: {error}") from None
 
     def _require_space(self, needed: int) -> None:
-        folder = self.store.root.absolute()
-        free = shutil.disk_usage(next(p for p in (folder, *folder.parents) if p.exists())).free
+        free = shutil.disk_usage(self.store.nearest_folder()).free
         require(
             needed <= free,
             f"this sweep needs at least {decimal(max(needed, 0))} of disk, but "

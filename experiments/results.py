@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -67,8 +68,8 @@ class Results:
         return Scans(self.store, self.plan)
 
     def _cell(self, row: Row) -> Cell:
-        index: int = row.name if isinstance(row, pd.Series) else getattr(row, "Index", row)
-        return self.plan.cells[index]
+        index: Any = row.name if isinstance(row, pd.Series) else getattr(row, "Index", row)
+        return self.plan.cells[operator.index(index)]
 
     def _finished(self, row: Row) -> Cell:
         cell = self._cell(row)

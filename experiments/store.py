@@ -70,11 +70,16 @@ class Store:
                 "Upgrade frequencyct.",
             )
             return
+        require(self.nearest_folder().is_dir(), f"{self.nearest_folder()} is a file. Change --out.")
         for path in (self.out / "metrics.csv", self.out / "tables", *self.root.glob("[!.]*")):
             require(
                 not path.exists() or self._marker.exists(),  # Another sweep may just have begun.
                 f"{path} is not from a sweep, and might be overwritten. Choose another --out.",
             )
+
+    def nearest_folder(self) -> Path:
+        """The store, or the nearest path above it that exists."""
+        return next(path for path in (self.root, *self.root.absolute().parents) if path.exists())
 
     def create(self) -> None:
         if not self._marker.exists():
@@ -123,7 +128,7 @@ class Store:
     ) -> None:
         """The record goes last: a cell exists once it does."""
         buffer = io.BytesIO()
-        arrays: dict[str, Any] = {f"curve.{n}": np.float32(v) for n, v in curves.items()}
+        arrays: dict[str, Any] = {f"curve.{n}": np.array(v, np.float32) for n, v in curves.items()}
         np.savez(buffer, image=image, **arrays)
         write_atomically(self._path("cells", key, "npz"), buffer.getvalue())
         self.write_record(key, record | {"bytes": len(buffer.getvalue())})

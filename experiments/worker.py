@@ -62,7 +62,7 @@ class Worker:
             scan = self.scans.fresh(planned, variant.noise, device)
             rng = seed_everything(planned.key)
             with measure.measured(device) as cost:
-                result = method.denoise(scan, rng)
+                result = method.fit([scan], rng).denoise(scan, rng)
             image = _checked(result, scan)
         except Declined as reason:
             self.store.write_record(cell.key, record | {"status": "skipped", "reason": str(reason)})
@@ -93,6 +93,10 @@ class Worker:
         now = keys.digest(code_key(type(method)), options.fields_of(method))
         if now != keys.digest(variant.code, variant.fields):
             raise RuntimeError("the method's files changed after the sweep was planned")
+        if method.fit_scope != "scan":
+            raise Declined(f"a sweep fits on single scans, and its fit_scope is {method.fit_scope}")
+        if unmet := set(method.needs) - {"cpu"}:
+            raise Declined(f"it needs {', '.join(sorted(unmet))}, which a sweep cannot give")
         return method
 
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Protocol
 
 import numpy as np
 import torch
@@ -18,12 +18,16 @@ Domain = Literal["sinogram", "image"]
 TrainedOn = Literal["nothing", "noisy-scans", "clean-pairs", "external-weights"]
 
 
+class Fitted(Protocol):
+    def denoise(self, scan: Scan, rng: torch.Generator) -> torch.Tensor | NDArray[np.floating]: ...
+
+
 class Denoiser(ABC):
     """A method: a frozen dataclass with a `name` and a `denoise`. Its fields are its options.
 
     Attributes:
         name: What users type after ``method=``.
-        fit_scope: What one fit sees and serves.
+        fit_scope: What one `fit` sees and serves. A sweep runs only ``scan``, and skips the rest.
         trained_on: What it learnt from, besides the scan at hand. Every table shows it.
         needs: ``"cpu"`` keeps its scans on the CPU whatever the run's device.
         budgets: For each budget, the fields that differ from their defaults.
@@ -49,6 +53,10 @@ class Denoiser(ABC):
 
         ``rng`` is a CPU generator. Raise `Declined` where the method cannot run on this scan.
         """
+
+    def fit(self, scans: Sequence[Scan], rng: torch.Generator) -> Fitted:
+        """Learn from noisy ``scans``, and return what then denoises. By default: itself."""
+        return self
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import difflib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
@@ -22,17 +22,17 @@ def unknown(what: str, name: object, choices: Iterable[str]) -> str:
 
 def fields_of(instance: Any) -> dict[str, Any]:
     """The options of a dataclass instance, by name."""
-    return {name: getattr(instance, name) for name in _fields(type(instance))}
+    return {name: getattr(instance, name) for name in declared(type(instance))}
 
 
-def build(kind: type[T], values: Mapping[str, Any], group: str) -> T:
+def build(kind: Callable[..., T], values: Mapping[str, Any], group: str) -> T:
     """``kind(**values)``, with each value converted to its field's type.
 
     ``group`` is what precedes these options on the command line, for the messages.
     """
     from pydantic import ValidationError
 
-    known, prefix = _fields(kind), f"{group}." if group else ""
+    known, prefix = declared(kind), f"{group}." if group else ""
     converted = {}
     for name, value in values.items():
         if name not in known:
@@ -59,14 +59,15 @@ def build(kind: type[T], values: Mapping[str, Any], group: str) -> T:
     return instance
 
 
-def _fields(kind: type) -> dict[str, dataclasses.Field[Any]]:
-    declared = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+def declared(kind: object) -> dict[str, dataclasses.Field[Any]]:
+    """The fields of a dataclass that are options."""
+    found = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
     # `name: str = "x"` is how some plugins spell their name. It is no option.
-    return {field.name: field for field in declared if field.init and field.name != "name"}
+    return {field.name: field for field in found if field.init and field.name != "name"}
 
 
 @cache
-def _adapter(kind: type, name: str) -> Any:
+def _adapter(kind: Callable[..., Any], name: str) -> Any:
     from pydantic import ConfigDict, TypeAdapter
 
     config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)

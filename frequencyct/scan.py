@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import warnings
 from collections import defaultdict
 from functools import cached_property
@@ -31,7 +32,6 @@ class Scan:
         origin: ``simulated`` or ``measured``: `image` is the ramp FBP of `sinogram`.
             ``image``: `image` is the input itself, and `sinogram` is its re-projection.
         mu_water: Water's attenuation per mm, or None for a scan that has no HU scale.
-        noise: Variance per ray, draws and spectrum, estimated from this scan.
         curves: What `log` has kept.
     """
 
@@ -53,7 +53,7 @@ class Scan:
         require(mu_water is None or mu_water > 0, f"mu_water must be above 0, got {mu_water}")
         self._data = data
         self.geometry, self.origin, self.mu_water = geometry, origin, mu_water
-        self.noise = Noise(self, true_noise)
+        self._true_noise = true_noise
         self.curves: dict[str, list[float]] = defaultdict(list)
 
     @classmethod
@@ -96,6 +96,12 @@ class Scan:
     def image(self) -> torch.Tensor:
         """The noisy image: in HU, or in attenuation per mm for a scan that has no HU scale."""
         return self._data if self.origin == "image" else self.reconstruct(self._data)
+
+    @cached_property
+    def noise(self) -> Noise:
+        """Variance per ray, draws and spectrum, estimated from this scan."""
+        # A shallow copy, since a reference cycle would keep each scan's arrays in memory.
+        return Noise(copy.copy(self), self._true_noise)
 
     def reconstruct(
         self,

@@ -69,7 +69,7 @@ class Simulation:
         mu = hu_to_mu(torch.tensor(hu)).clamp(min=0)
         if self.projector == "native":
             return project(mu, geometry).numpy()
-        return odl_projector.project(mu.numpy(), geometry)
+        return odl_projector.project(mu.numpy(), geometry, torch.get_num_threads())
 
     def sinogram_key(self, slice_key: str) -> str:
         """Names a clean sinogram, which every dose and seed shares."""

@@ -58,8 +58,8 @@ def estimate_counts(sinogram: Array) -> CountModel:
 def estimate_image_spectrum(image: Array, body: Array) -> Array:
     """E |DFT(noise)|^2 / pixels, from the flattest patches that lie inside ``body``.
 
-    Patches are chosen by their coarse structure alone, so the choice does not favour weak noise.
-    Noise much coarser than a patch is missed, and fine anatomy is counted as noise.
+    Patches are chosen by their coarse structure, with a limit wide enough to admit most that hold
+    only noise. Noise much coarser than a patch is missed, and fine anatomy is counted as noise.
     """
     if min(image.shape) < _PATCH:
         raise Declined(f"an image of shape {image.shape} is too small to estimate its noise")
@@ -71,8 +71,9 @@ def estimate_image_spectrum(image: Array, body: Array) -> Array:
     inside = patches(body).mean(axis=(1, 2))
     structure = patches(ndimage.gaussian_filter(image, 2.5)).std(axis=(1, 2))
     candidates = np.flatnonzero(inside == inside.max())
-    flattest = candidates[np.argsort(structure[candidates])[: len(candidates) // 6 + 1]]
-    flat = signal.detrend(signal.detrend(patches(image)[flattest], axis=1), axis=2)
+    limit = 1.8 * np.quantile(structure[candidates], 0.1)
+    flat = patches(image)[candidates[structure[candidates] <= limit]]
+    flat = flat - flat.mean(axis=(1, 2), keepdims=True)
     taper = np.outer(*2 * [signal.windows.tukey(_PATCH + 2, 0.5)[1:-1]])
     power = np.abs(np.fft.fft2(flat * taper)) ** 2 / np.sum(taper**2)
     grid = np.meshgrid(*[np.arange(n) * _PATCH / n for n in image.shape], indexing="ij")

@@ -4,10 +4,12 @@ The simulator projects with it, so that no method is scored on its own forward m
 the yardstick of the tests and of ``frequencyct bench``.
 """
 
+import operator
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -28,17 +30,24 @@ def require_installed() -> None:
     )
 
 
-def project(mu: Array, geometry: Geometry) -> Array:
-    """Line integrals (views, bins) of attenuation per mm. The angles must increase."""
+def project(mu: Array, geometry: Geometry, threads: int = 1) -> Array:
+    """Line integrals (views, bins) of attenuation per mm. The angles must increase.
+
+    ASTRA's CPU code uses one thread, so ``threads`` share out the views. That changes no value.
+    """
     require_installed()
-    if not np.isclose(*geometry.pixel_mm, rtol=1e-6, atol=0):
-        return _project_oblong_pixels(mu, geometry)
-    with _without_gpu_advice():
-        return np.array(_ray_transform(geometry)(np.ascontiguousarray(mu[::-1].T)).data)
+    shares = np.array_split(range(geometry.views), np.clip(geometry.views // 16, 1, threads))
+    parts = [geometry.subset(views) for views in shares]
+    if geometry.offset_mm or not np.isclose(*geometry.pixel_mm, rtol=1e-6, atol=0):
+        jobs = [partial(_project_without_odl, mu, part) for part in parts]
+    else:
+        jobs = [partial(_project_with_odl, mu, _ray_transform(part)) for part in parts]
+    with _without_gpu_advice(), ThreadPoolExecutor(threads) as pool:
+        return np.concatenate(list(pool.map(operator.call, jobs)))
 
 
 def fbp(sinogram: Array, geometry: Geometry) -> Array:
-    """ODL's own ramp FBP."""
+    """ODL's own ramp FBP, for square pixels and a centred detector."""
     require_installed()
     from odl.applications import tomo
 
@@ -54,8 +63,8 @@ def _ray_transform(geometry: Geometry) -> Any:
     half = np.multiply(geometry.shape, geometry.pixel_mm)[::-1] / 2
     space = odl.uniform_discr(-half, half, geometry.shape[::-1], dtype="float32")
     angles = odl.nonuniform_partition(geometry.angles)
-    edges = geometry.offset_mm + np.array([-0.5, 0.5]) * geometry.bins * geometry.bin_mm
-    detector = odl.uniform_partition(*edges, geometry.bins)
+    edge = geometry.bins * geometry.bin_mm / 2
+    detector = odl.uniform_partition(-edge, edge, geometry.bins)
     if geometry.source_mm is None or geometry.detector_mm is None:
         scanner = tomo.Parallel2dGeometry(angles, detector)
     else:
@@ -64,8 +73,15 @@ def _ray_transform(geometry: Geometry) -> Any:
     return tomo.RayTransform(space, scanner, impl="astra_cpu")
 
 
-def _project_oblong_pixels(mu: Array, geometry: Geometry) -> Array:
-    """ODL refuses oblong pixels, so give ASTRA's kernels a scanner squeezed to make them square."""
+def _project_with_odl(mu: Array, transform: Any) -> Array:
+    return np.array(transform(np.ascontiguousarray(mu[::-1].T)).data)
+
+
+def _project_without_odl(mu: Array, geometry: Geometry) -> Array:
+    """The same ASTRA kernels, on a scanner squeezed so that the pixels are square.
+
+    ODL refuses oblong pixels, and in parallel beam it ignores a detector's offset.
+    """
     import astra
 
     angles, pixel = np.array(geometry.angles), np.array(geometry.pixel_mm[::-1])

@@ -23,10 +23,7 @@ SCHEDULES: dict[Schedule, Callable[[float], float]] = {
 
 def exact_convolutions() -> AbstractContextManager[None]:
     """Keep cuDNN in float32 and repeatable. Its default TF32 errs by 0.1%, which is 1 HU."""
-    flags: AbstractContextManager[None] = torch.backends.cudnn.flags(  # type: ignore[no-untyped-call]
-        enabled=True, deterministic=True, allow_tf32=False
-    )
-    return flags
+    return torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
 
 
 def build(factory: Callable[[], Network], rng: torch.Generator, device: torch.device) -> Network:
@@ -59,7 +56,7 @@ def fit(
     # Adam's averages for dead units decay into denormal floats, which some CPUs crawl through.
     torch.set_flush_denormal(True)
     try:
-        with torch.enable_grad(), exact_convolutions():  # type: ignore[no-untyped-call]
+        with torch.enable_grad(), exact_convolutions():
             for step in range(steps):
                 optimiser.param_groups[0]["lr"] = rate * factor(step / steps)
                 optimiser.zero_grad()
