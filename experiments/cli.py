@@ -20,7 +20,7 @@ app = typer.Typer(
 
 Overrides = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[OVERRIDES]...", help="Hydra overrides. A comma sweeps."),
+    typer.Argument(metavar="OVERRIDES", help="Hydra overrides. A comma sweeps."),
 ]
 Plugins = Annotated[
     list[Path] | None, typer.Option(metavar="FILE", help="A Python file that defines a method.")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import time
 import uuid
 from collections.abc import Sequence
@@ -67,10 +68,14 @@ class Launcher:
         write_json(folder / "launch.json", job)
         # Without PYTHONSAFEPATH a worker's current folder could hide the installed package.
         os.environ.update(FREQUENCYCT_LAUNCH=str(folder), PYTHONSAFEPATH="1")
-        with hydra.initialize_config_module(CONFIG_MODULE, "frequencyct", version_base="1.3"):
-            runner = GlobalHydra.instance().hydra
-            assert runner is not None
-            runner.multirun("shard", work, [f"shard=range({len(shards)})", *self.overrides])
+        try:
+            with hydra.initialize_config_module(CONFIG_MODULE, "frequencyct", version_base="1.3"):
+                runner = GlobalHydra.instance().hydra
+                assert runner is not None
+                runner.multirun("shard", work, [f"shard=range({len(shards)})", *self.overrides])
+        finally:
+            if self.in_process:  # No job is left to read it, and Hydra's files name our folders.
+                shutil.rmtree(folder)
 
 
 def work(config: DictConfig) -> None:

@@ -50,8 +50,8 @@ def latex(table: Table) -> str:
     width = 3 * min(len(table.columns), _LATEX_COLUMNS)
     lines = [
         r"\begin{table*}",
-        r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",
-        rf"\caption{{{escape(' '.join([table.caption, *table.notes]))}}}",
+        r"\centering\scriptsize\setlength{\tabcolsep}{4pt}\renewcommand{\arraystretch}{1.3}",
+        rf"\caption{{{escape(' '.join([table.caption, *table.notes]))}}}\medskip",
         rf"\begin{{tabular}}{{ll{'r' * width}}}",
     ]
     for start in range(0, len(table.columns), _LATEX_COLUMNS):

@@ -53,11 +53,10 @@ class Results:
         cell = self._cell(row)
         noise = self.plan.variants[cell.variant].noise
         scan = self._scans.fresh(self.plan.scans[cell.scan], noise, "cpu")
-        record = self.store.read_record(cell.key)
+        record = self.store.read_record(cell.key) or {}
         require(
-            not record or record["sinogram"] == keys.digest(scan.sinogram.numpy()),
-            "this installation draws other noise than the one that ran the sweep: "
-            f"{record and record['versions']}",
+            record.get("sinogram") in (None, keys.digest(scan.sinogram.numpy())),
+            f"this installation draws other noise than the sweep's: {record.get('versions')}",
         )
         return scan
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from frequencyct.experiments import measure
-from frequencyct.experiments.plan import Cell, Plan, Variant
+from frequencyct.experiments.plan import Cell, Plan, PlannedScan, Variant
 from frequencyct.experiments.scans import Scans
 from frequencyct.experiments.store import Array, Record, Store
 
@@ -42,50 +42,53 @@ class Worker:
 
     def _run(self, cell: Cell) -> None:
         planned, variant = self.plan.scans[cell.scan], self.plan.variants[cell.variant]
-        self.scans.prepare(planned)
-        noisy = self.scans.noisy(planned)
-        before = noisy.image.numpy()  # This also compiles the projector, outside the timing.
         record: Record = {
             "method": variant.method,
             "fields": variant.fields,
             "noise": variant.noise,
             "code": variant.code,
             "scan": planned.key,
-            "sinogram": keys.digest(noisy.sinogram.numpy()),
             "versions": self.versions,
             "threads": torch.get_num_threads(),
         }
         try:
-            method = self._method(variant)
-            device = torch.device("cpu") if "cpu" in method.needs else self.device
-            record["device"] = measure.device_name(device)
-            scan = self.scans.fresh(planned, variant.noise, device)
-            rng = seed_everything(planned.key)
-            with measure.measured(device) as cost:
-                result = method.fit([scan], rng).denoise(scan, rng)
-            image = _checked(result, scan)
+            outcome, image, curves = self._denoise(planned, variant)
         except Declined as reason:
             self.store.write_record(cell.key, record | {"status": "skipped", "reason": str(reason)})
-            return
         except (Exception, SystemExit) as error:
             if self.debug:
                 raise
-            failure = {
+            record |= {
                 "reason": f"{type(error).__name__}: {error}",
                 "trace": traceback.format_exc(),
             }
-            self.store.write_record(cell.key, record | {"status": "failed"} | failure)
-            return
-        protocol = self.plan.protocol
+            self.store.write_record(cell.key, record | {"status": "failed"})
+        else:
+            self.store.write_cell(cell.key, record | outcome, image, curves)
+
+    def _denoise(
+        self, planned: PlannedScan, variant: Variant
+    ) -> tuple[Record, Array, dict[str, list[float]]]:
+        method = self._method(variant)
+        device = torch.device("cpu") if "cpu" in method.needs else self.device
+        self.scans.prepare(planned)
+        noisy = self.scans.noisy(planned)
+        before = noisy.image.numpy()  # This also compiles the projector, outside the timing.
+        scan, rng = self.scans.fresh(planned, variant.noise, device), seed_everything(planned.key)
+        with measure.measured(device) as cost:
+            result = method.fit([scan], rng).denoise(scan, rng)
+        image, protocol = _checked(result, noisy), self.plan.protocol
         reference = self.scans.reference(planned, protocol)
-        record |= {
+        outcome = {
             "status": "ok",
+            "sinogram": keys.digest(noisy.sinogram.numpy()),
+            "device": measure.device_name(device),
             "seconds": cost.seconds,
             "memory_mb": cost.memory_mb,
             "change": float(np.std(image - before) / max(np.std(before - reference), 1e-6)),
             "scores": {protocol: score(image, reference, protocol)._asdict()},
         }
-        self.store.write_cell(cell.key, record, image, scan.curves)
+        return outcome, image, scan.curves
 
     def _method(self, variant: Variant) -> Denoiser:
         """A new instance for each cell, so that none carries state into the next."""

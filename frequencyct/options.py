@@ -70,5 +70,7 @@ def declared(kind: object) -> dict[str, dataclasses.Field[Any]]:
 def _adapter(kind: Callable[..., Any], name: str) -> Any:
     from pydantic import ConfigDict, TypeAdapter
 
-    config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
+    config = ConfigDict(
+        allow_inf_nan=False, coerce_numbers_to_str=True, arbitrary_types_allowed=True
+    )
     return TypeAdapter(get_type_hints(kind)[name], config=config)

@@ -11,6 +11,7 @@ import sys
 import typing
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache, partial
+from importlib.machinery import SourceFileLoader
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
@@ -44,7 +45,7 @@ class Registry:
             self._add_plugin(entry.value, entry.load)
         for path in plugins:
             require(
-                path.is_file() and path.suffix == ".py",
+                path.is_file() and path.suffix.lower() == ".py",
                 f"--plugin {path} is not a Python file. Give the .py file that holds the method.",
             )
             self.from_files += self._add_plugin(path.name, partial(_import_file, path.resolve()))
@@ -124,9 +125,10 @@ def _check_contract(method: type[Denoiser]) -> None:
 def _import_file(path: Path) -> ModuleType:
     """Run a plugin file once, under a name that cannot hide another module."""
     name = f"frequencyct_plugin_{keys.digest(str(path))[:12]}"
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec and spec.loader
+    loader = SourceFileLoader(name, str(path))
+    spec = importlib.util.spec_from_file_location(name, path, loader=loader)
+    assert spec
     sys.path.append(str(path.parent))
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    loader.exec_module(module)
     return module

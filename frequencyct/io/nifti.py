@@ -42,7 +42,10 @@ def read_header(path: Path, patient: str) -> Series | str:
             # Read whole, so that a file that is cut short fails whichever slices are wanted.
             data = image.dataobj.get_unscaled().reshape(shape).transpose(axes)
             picked = data[:: signs[0], :: signs[1], :: signs[2]][list(indices)]
-            return np.asarray(picked * image.dataobj.slope + image.dataobj.inter, np.float32)
+            hu: Pixels = picked.astype(np.float32, order="C")
+            hu *= image.dataobj.slope
+            hu += image.dataobj.inter
+            return hu
 
     series = Series(
         patient,

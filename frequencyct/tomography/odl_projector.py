@@ -21,12 +21,15 @@ from frequencyct.tomography.geometry import Geometry
 
 Array = NDArray[np.float32]
 
+# Exact path lengths through each pixel. ODL's default in parallel beam is the methods' own model.
+_KERNELS = {"fan": "line_fanflat", "parallel": "line"}
+
 
 def require_installed() -> None:
     require(
         find_spec("odl") and find_spec("astra"),
-        "ODL or ASTRA is not installed. Install odl and astra-toolbox (conda-forge has ASTRA for "
-        "more platforms than PyPI), or set simulation.projector=native.",
+        "ODL or ASTRA is not installed. Install odl and astra-toolbox, or where ASTRA has no "
+        "build set simulation.projector=native.",
     )
 
 
@@ -38,10 +41,12 @@ def project(mu: Array, geometry: Geometry, threads: int = 1) -> Array:
     require_installed()
     shares = np.array_split(range(geometry.views), np.clip(geometry.views // 16, 1, threads))
     parts = [geometry.subset(views) for views in shares]
-    if geometry.offset_mm or not np.isclose(*geometry.pixel_mm, rtol=1e-6, atol=0):
+    square = np.isclose(*geometry.pixel_mm, rtol=1e-6, atol=0)
+    if geometry.offset_mm or geometry.views == 1 or not square:
         jobs = [partial(_project_without_odl, mu, part) for part in parts]
     else:
-        jobs = [partial(_project_with_odl, mu, _ray_transform(part)) for part in parts]
+        kernel = _KERNELS[geometry.beam]
+        jobs = [partial(_project_with_odl, mu, _ray_transform(part), kernel) for part in parts]
     with _without_gpu_advice(), ThreadPoolExecutor(threads) as pool:
         return np.concatenate(list(pool.map(operator.call, jobs)))
 
@@ -73,14 +78,14 @@ def _ray_transform(geometry: Geometry) -> Any:
     return tomo.RayTransform(space, scanner, impl="astra_cpu")
 
 
-def _project_with_odl(mu: Array, transform: Any) -> Array:
-    return np.array(transform(np.ascontiguousarray(mu[::-1].T)).data)
+def _project_with_odl(mu: Array, transform: Any, kernel: str) -> Array:
+    return np.array(transform(np.ascontiguousarray(mu[::-1].T), astra_proj_type=kernel).data)
 
 
 def _project_without_odl(mu: Array, geometry: Geometry) -> Array:
     """The same ASTRA kernels, on a scanner squeezed so that the pixels are square.
 
-    ODL refuses oblong pixels, and in parallel beam it ignores a detector's offset.
+    ODL refuses oblong pixels and a single view, and ignores a parallel detector's offset.
     """
     import astra
 
@@ -88,13 +93,14 @@ def _project_without_odl(mu: Array, geometry: Geometry) -> Array:
     across = np.stack([np.cos(angles), np.sin(angles)], axis=1)
     along = np.stack([-np.sin(angles), np.cos(angles)], axis=1)
     if geometry.source_mm is None:
-        kind, kernel, first = "parallel_vec", "linear", along
+        kind, first = "parallel_vec", along
     else:
-        kind, kernel, first = "fanflat_vec", "line_fanflat", -geometry.source_mm * along
+        kind, first = "fanflat_vec", -geometry.source_mm * along
     s = geometry.bin_positions()
     vectors = np.hstack([v / pixel for v in (first, s.mean() * across, geometry.pitch_mm * across)])
     scanner = astra.create_proj_geom(kind, geometry.bins, vectors)
-    projector = astra.create_projector(kernel, scanner, astra.create_vol_geom(*geometry.shape))
+    grid = astra.create_vol_geom(*geometry.shape)
+    projector = astra.create_projector(_KERNELS[geometry.beam], scanner, grid)
     data, sinogram = astra.create_sino(mu, projector)
     astra.data2d.delete(data)
     astra.projector.delete(projector)

@@ -10,10 +10,10 @@ def test_the_spectrum_beats_white_noise_on_correlated_noise(make_scan, body, rng
     scan = make_scan(photons=5e4, bins=100)  # Wide bins correlate neighbouring pixels.
     reference, had_trapz = make_scan(photons=1e15, bins=100).image, hasattr(np, "trapz")
     try:
-        spectrum = create("bm3d").denoise(scan, rng)
+        spectrum = create("bm3d", strength=1).denoise(scan, rng)
     except Declined as reason:
         pytest.skip(str(reason))
-    white = create("bm3d", noise="white").denoise(scan, rng)
+    white = create("bm3d", noise="white", strength=1).denoise(scan, rng)
     psnr = [score(image, reference).psnr for image in (scan.image, white, spectrum)]
     assert psnr[0] + 2 < psnr[1] < psnr[2] - 0.5
     assert abs((spectrum - scan.image.numpy())[body > -200].mean()) < 2

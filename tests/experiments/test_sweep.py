@@ -204,7 +204,7 @@ def test_no_patient_detail_reaches_the_results_or_the_log(cli, write_dicom, body
     options = "method=fbp", "simulation.projector=native", "simulation.views=8"
     written = [cli("sweep", "--data", "Doe Jane", *options).encode()]
     written += [file.read_bytes() for file in Path("runs/folder").rglob("*") if file.is_file()]
-    assert len(written) > 10
+    assert len(written) >= 10
     for detail in (b"Doe", b"MRN4471", b"19610307", b"Richard"):
         assert not any(detail in content for content in written)
 

@@ -21,6 +21,7 @@ DISCS = phantoms.body(100)
         ((256, 256), 0.9, 40, 0),
         ((221, 300), 1.0, 33, 0),
         ((256, 256), 1.0, 20, 5.0),
+        ((440, 440), 0.5, 1, 0),
         ((256, 160), (0.9, 1.4), 30, -3.0),
     ],
 )
@@ -56,3 +57,12 @@ def test_the_thread_count_changes_no_value(beam, pixel_mm):
     mu = np.random.default_rng(0).random((64, 64), np.float32)
     one, seven = (odl_projector.project(mu, geometry, threads) for threads in (1, 7))
     assert np.array_equal(one, seven)
+
+
+@pytest.mark.parametrize("beam", ["fan", "parallel"])
+@pytest.mark.parametrize("pixel_mm", [1.0, (1.0, 1.2)])
+def test_it_is_not_the_methods_own_forward_model(beam, pixel_mm):
+    geometry = Geometry.covering((32, 32), pixel_mm, beam=beam, views=20, bins=50)
+    mu = np.random.default_rng(0).normal(size=(32, 32)).astype(np.float32)
+    ours = project(torch.tensor(mu), geometry).numpy()
+    assert np.std(odl_projector.project(mu, geometry) - ours) > 0.1 * ours.std()

@@ -1,0 +1,33 @@
+"""A store that any release wrote must open. Add a folder to stores/ for each new format."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from frequencyct.experiments import load, store
+
+from frequencyct import score
+
+STORES = Path(__file__).parent / "stores"
+
+
+@pytest.mark.parametrize("version", range(1, store.FORMAT + 1))
+def test_a_store_of_each_format_opens_whole(version, cli):
+    shutil.copytree(STORES / f"format{version}", "old")
+    expected = pd.read_csv("old/metrics.csv")
+    cli("report", "old")
+    pd.testing.assert_frame_equal(pd.read_csv("old/metrics.csv")[expected.columns], expected)
+    results = load("old")
+    assert list(results.rows.status) == ["ok", "ok", "skipped"]
+    assert score(results.image(1), results.reference(1)).psnr == pytest.approx(expected.psnr[1])
+    assert results.scan(0).image.numpy() == pytest.approx(results.image(0), abs=0.1)
+    assert len(results.curves(1)["loss"]) == 10
+
+
+def test_a_later_format_is_refused_untouched(sweep, cli):
+    sweep()
+    Path("out/store/format.json").write_text('{"format": 99}')
+    assert "Upgrade frequencyct" in cli("status", "out", code=2)
+    assert "Upgrade frequencyct" in sweep(code=2)
+    assert "99" in Path("out/store/format.json").read_text()
