@@ -31,7 +31,7 @@ GOLDEN = {
         "image sigma": 67.8447,
         "lowpass": 1079.18,
         "zsn2n": 1028.93,
-        "frequencyct": 1886.94,
+        "frequencyct": 1828.28,
     }
 }
 ODL_RAYS = {1: [3.040698, 3.721448, 4.43118]}

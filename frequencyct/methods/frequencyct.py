@@ -26,7 +26,7 @@ class FrequencyCT(Denoiser):
         beta: The chance that the mask keeps a coefficient.
         clamp: T. Training samples are clamped to [0, T]. None leaves them as they are.
         channels, layers, bias, residual: The network.
-        steps, rate, schedule: Adam's.
+        steps, rate, schedule, adam_beta2: Adam's.
         crop: The side of the ``batch`` crops of each step, or None for the whole sinogram.
         focus: The share of crops that are placed where the object is and the clamp is inactive.
         borders: ``wrap`` joins the last view to the first, if the scan is a full turn.
@@ -35,7 +35,15 @@ class FrequencyCT(Denoiser):
     name = "frequencyct"
     citation = "FrequencyCT, arXiv:2605.10583"
     budgets = {
-        "published": {"channels": 64, "steps": 1500, "crop": None, "batch": 1},
+        "published": {
+            "channels": 64,
+            "steps": 1500,
+            "rate": 1e-3,
+            "schedule": "cosine",
+            "adam_beta2": 0.999,
+            "crop": None,
+            "batch": 1,
+        },
         "smoke": {"steps": 10},
     }
     search_space = {"rate": (3e-4, 4e-3), "focus": (0.0, 1.0), "beta": (0.3, 0.9)}
@@ -43,7 +51,7 @@ class FrequencyCT(Denoiser):
         "No code is published. The radius's unit, Z, beta, the width, the absence of biases, the "
         "decay of the rate and the borders are assumptions.",
         "At fast, most crops are placed where the clamp is inactive, which gives those rays more "
-        "weight in the loss.",
+        "weight in the loss. Adam's settings are those of a short run.",
     )
 
     n: int = 4
@@ -57,8 +65,9 @@ class FrequencyCT(Denoiser):
     bias: bool = False
     residual: bool = False
     steps: int = 1000
-    rate: float = 1e-3
-    schedule: training.Schedule = "cosine"
+    rate: float = 2e-3
+    schedule: training.Schedule = "warm-linear"
+    adam_beta2: float = 0.95
     crop: int | None = 22
     batch: int = 6
     focus: float = 0.8
@@ -72,6 +81,7 @@ class FrequencyCT(Denoiser):
             0 <= self.radii[0] <= self.radii[1] < math.inf,
             f"radii must be [r1,r2] with 0 <= r1 <= r2, got {list(self.radii)}",
         )
+        require(0 <= self.adam_beta2 < 1, f"adam_beta2 must lie in [0, 1), got {self.adam_beta2}")
         for name in ("spread", "beta", "focus"):
             value = getattr(self, name)
             require(0 <= value <= 1, f"{name} must lie between 0 and 1, got {value}")
@@ -116,7 +126,13 @@ class FrequencyCT(Denoiser):
             return mse_loss(output, crops.cut(targets, step, 0, picks[step, 1]))
 
         training.fit(
-            network, loss, steps=self.steps, rate=self.rate, schedule=self.schedule, log=scan.log
+            network,
+            loss,
+            steps=self.steps,
+            rate=self.rate,
+            schedule=self.schedule,
+            beta2=self.adam_beta2,
+            log=scan.log,
         )
         return network
 

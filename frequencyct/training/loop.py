@@ -10,12 +10,13 @@ from torch import nn
 
 from frequencyct.errors import require
 
-Schedule = Literal["cosine", "linear", "constant", "halve-late"]
+Schedule = Literal["cosine", "linear", "warm-linear", "constant", "halve-late"]
 Network = TypeVar("Network", bound=nn.Module)
 
 SCHEDULES: dict[Schedule, Callable[[float], float]] = {
     "cosine": lambda done: (1 + math.cos(math.pi * done)) / 2,
     "linear": lambda done: 1 - done,
+    "warm-linear": lambda done: min(1, 0.04 + done / 0.05) * (1 - done),
     "constant": lambda done: 1,
     "halve-late": lambda done: 1 if done < 0.75 else 0.5,
 }
@@ -42,15 +43,17 @@ def fit(
     steps: int,
     rate: float,
     schedule: Schedule | Callable[[float], float] = "cosine",
+    beta2: float = 0.999,
     log: Callable[..., None] | None = None,
 ) -> None:
     """Minimise ``loss(step)`` with Adam, and leave the network in evaluation mode.
 
-    A schedule maps the fraction of steps done to a factor on ``rate``. ``log``, such as
-    ``scan.log``, gets each step's loss after the last step, so that a GPU never waits for it.
+    A schedule maps the fraction of steps done to a factor on ``rate``. A short run wants a lower
+    ``beta2``, or its first, large gradients damp every later step. ``log``, such as ``scan.log``,
+    gets each step's loss after the last step, so that a GPU never waits for it.
     """
     factor = schedule if callable(schedule) else SCHEDULES[schedule]
-    optimiser = torch.optim.Adam(network.parameters(), rate, fused=True)
+    optimiser = torch.optim.Adam(network.parameters(), rate, (0.9, beta2), fused=True)
     losses = torch.zeros(steps, device=next(network.parameters()).device)
     network.train()
     # Adam's averages for dead units decay into denormal floats, which some CPUs crawl through.

@@ -56,7 +56,7 @@ def test_the_radius_can_count_coefficients(rng):
 def test_the_published_network(rng):
     method = create("frequencyct", budget="published")
     assert (method.n, method.radii, method.clamp) == (4, (0.5, 0.6), 1)
-    assert (method.steps, method.rate, method.crop) == (1500, 1e-3, None)
+    assert (method.steps, method.rate, method.adam_beta2, method.crop) == (1500, 1e-3, 0.999, None)
     network, x = method.network(), torch.rand(1, 1, 24, 24, generator=rng)
     assert sum(p.numel() for p in network.parameters()) == 148_096
     for a in (0.01, 9.7):
