@@ -8,7 +8,7 @@ from typing import Any
 
 import nibabel
 import numpy as np
-from nibabel import orientations
+from nibabel import openers, orientations
 
 from frequencyct import keys
 from frequencyct.io.series import MIN_AXIAL_COSINE, Pixels, Series, reading
@@ -38,9 +38,10 @@ def read_header(path: Path, patient: str) -> Series | str:
         positions = np.sort((affine[:, 3] + np.outer(range(slices), affine[:, axes[0]])) @ normal)
 
     def decode(indices: Sequence[int]) -> Pixels:
-        with reading(path):
-            # Read whole, so that a file that is cut short fails whichever slices are wanted.
-            data = image.dataobj.get_unscaled().reshape(shape).transpose(axes)
+        with reading(path), openers.ImageOpener(str(path)) as file:
+            data = type(image).from_stream(file.fobj).dataobj.get_unscaled()
+            file.read()  # gzip checks its checksum only at the very end.
+            data = data.reshape(shape).transpose(axes)
             picked = data[:: signs[0], :: signs[1], :: signs[2]][list(indices)]
             hu: Pixels = picked.astype(np.float32, order="C")
             hu *= image.dataobj.slope

@@ -1,3 +1,4 @@
+import gzip
 from itertools import permutations, product
 
 import nibabel
@@ -58,4 +59,12 @@ def test_a_cut_file_is_an_error_whichever_slice_is_wanted(tmp_path, name, kept):
 def test_nan_is_an_error(tmp_path):
     volume(np.where(HU > 800, np.nan, HU)).to_filename(tmp_path / "a.nii")
     with pytest.raises(InputError, match="NaN"):
+        read_series(tmp_path)[0].read([0])
+
+
+def test_a_flipped_bit_is_caught_by_gzips_checksum(tmp_path):
+    packed = bytearray(gzip.compress(volume(np.tile(HU, (200, 1, 1))).to_bytes(), compresslevel=0))
+    packed[5000] ^= 1
+    (tmp_path / "a.nii.gz").write_bytes(packed)
+    with pytest.raises(InputError, match="is damaged"):
         read_series(tmp_path)[0].read([0])
