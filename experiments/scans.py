@@ -13,19 +13,11 @@ from frequencyct.tomography import Geometry
 
 
 class Scans:
-    """Cells of one scan come together, so the last scan and the last sinogram are kept."""
+    """Cells of one scan come together, so the last scan is kept."""
 
     def __init__(self, store: Store, plan: Plan) -> None:
         self._store, self._plan = store, plan
-        self._clean = lru_cache(maxsize=1)(self._read_clean)
         self._noisy = lru_cache(maxsize=1)(self._simulate)
-
-    def prepare(self, planned: PlannedScan) -> None:
-        """Project the slice, unless the store has its clean sinogram."""
-        if not self._store.has_array("sinograms", planned.sinogram):
-            pixel_mm = self._plan.slices[planned.slice].pixel_mm
-            clean = self._simulation(planned).clean_sinogram(self._original(planned), pixel_mm)
-            self._store.write_array("sinograms", planned.sinogram, clean)
 
     def noisy(self, planned: PlannedScan) -> Scan:
         """The harness's own copy of the scan. Methods get `fresh` ones."""
@@ -43,16 +35,21 @@ class Scans:
     def reference(self, planned: PlannedScan, protocol: str) -> Array:
         if PROTOCOLS[protocol].reference == "original":
             return self._original(planned)
-        clean = torch.from_numpy(self._clean(planned.sinogram))
+        clean = torch.from_numpy(self._clean(planned))
         return Scan(clean, self._geometry(planned), "simulated").image.numpy()
 
     def _simulate(self, planned: PlannedScan) -> Scan:
         dose = self._plan.conditions[planned.condition].dose
-        clean, geometry = self._clean(planned.sinogram), self._geometry(planned)
+        clean, geometry = self._clean(planned), self._geometry(planned)
         return self._simulation(planned).noisy_scan(clean, geometry, dose, planned.key)
 
-    def _read_clean(self, key: str) -> Array:
-        return self._store.read_array("sinograms", key)
+    def _clean(self, planned: PlannedScan) -> Array:
+        """The slice is projected only if the store lacks its sinogram."""
+        if not self._store.has_array("sinograms", planned.sinogram):
+            pixel_mm = self._plan.slices[planned.slice].pixel_mm
+            clean = self._simulation(planned).clean_sinogram(self._original(planned), pixel_mm)
+            self._store.write_array("sinograms", planned.sinogram, clean)
+        return self._store.read_array("sinograms", planned.sinogram)
 
     def _original(self, planned: PlannedScan) -> Array:
         return self._store.read_array("references", self._plan.slices[planned.slice].key)

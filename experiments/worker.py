@@ -71,7 +71,6 @@ class Worker:
     ) -> tuple[Record, Array, dict[str, list[float]]]:
         method = self._method(variant)
         device = torch.device("cpu") if "cpu" in method.needs else self.device
-        self.scans.prepare(planned)
         noisy = self.scans.noisy(planned)
         before = noisy.image.numpy()  # This also compiles the projector, outside the timing.
         scan, rng = self.scans.fresh(planned, variant.noise, device), seed_everything(planned.key)

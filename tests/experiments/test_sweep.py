@@ -164,7 +164,7 @@ def test_a_file_that_is_cut_short_is_made_again(sweep, pattern):
     before = images("out")
     for file in Path("out/store").glob(pattern):
         file.write_bytes(file.read_bytes()[:200])
-    sweep("--redo", "fbp")
+    sweep()
     assert images("out") == before and load("out", "clean-fbp").rows.psnr.notna().all()
 
 
