@@ -75,13 +75,11 @@ def _datasets(experiment: Experiment, data: Sequence[Path]) -> list[datasets.Dat
     found = datasets.from_folders(data, split)
     for dataset in found:
         series, left_out = dataset.catalog.series, dataset.catalog.left_out_summary()
-        line = (
-            f"{dataset.name}: found {counted(sum(map(len, series)), 'slice')} of "
-            + counted(
-                len({one.patient for one in series}), f"{dataset.split or ''} patient".strip()
-            )
-            + (f". Left out {dataset.catalog.left_out.total()} ({left_out})." if left_out else ".")
-        )
+        patients = counted(len({one.patient for one in series}), "patient")
+        line = f"{dataset.name}: found {counted(sum(map(len, series)), 'slice')} of {patients}"
+        line += f" in {dataset.split}/." if dataset.split else "."
+        if left_out:
+            line += f" Left out {dataset.catalog.left_out.total()} ({left_out})."
         console.err.print(console.one_line(line))
     return found
 

@@ -5,7 +5,7 @@ import inspect
 import sys
 from collections.abc import Iterator
 from functools import cache
-from importlib.util import resolve_name
+from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
 from frequencyct import keys
@@ -21,9 +21,10 @@ def code_key(method: type[Denoiser]) -> str:
         if issubclass(kind, Denoiser) and kind.__module__ != Denoiser.__module__:
             _collect(kind.__module__, Path(inspect.getfile(kind)), files)
     for name, path in files.items():
-        loaded = getattr(sys.modules.get(name), "__file__", None) or path
+        spec = None if "." in name or name in sys.modules else find_spec(name)
+        loaded = getattr(sys.modules.get(name), "__file__", None) or (spec and spec.origin) or path
         require(
-            Path(loaded).samefile(path),
+            Path(loaded).exists() and Path(loaded).samefile(path),
             f"method {method.name} imports {name} and gets {loaded}, not its own {path}. "
             "Rename its own module.",
         )

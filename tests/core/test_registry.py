@@ -40,7 +40,9 @@ def write(folder, **files):
 def test_the_code_key_follows_local_imports_and_not_the_folder(tmp_path):
     def key(folder, **changes):
         files = {"mine": PLUGIN.format(helper="near"), "near": "from far import x", "far": "x = 1"}
-        return code_key(Registry([write(tmp_path / folder, **files | changes)])["mine"])
+        found = code_key(Registry([write(tmp_path / folder, **files | changes)])["mine"])
+        sys.path.pop()  # As if each folder had a run of its own.
+        return found
 
     assert key("a") == key("b") == key("c", unrelated="y = 2")
     assert len({key("a"), key("d", far="x = 2"), key("e", near="import far")}) == 3
@@ -50,6 +52,14 @@ def test_a_helper_that_another_module_hides_is_an_error(tmp_path):
     plugin = write(tmp_path, mine=PLUGIN.format(helper="json"), json="")
     with pytest.raises(InputError, match="Rename its own module"):
         code_key(Registry([plugin])["mine"])
+
+
+def test_two_plugins_never_share_a_helper_by_accident(tmp_path):
+    text = PLUGIN.format(helper="helper")
+    first = write(tmp_path / "a", mine=text, helper="")
+    second = write(tmp_path / "b", mine=text.replace('"mine"', '"other"'), helper="")
+    with pytest.raises(InputError, match="Rename its own module"):
+        code_key(Registry([first, second])["other"])
 
 
 def test_an_entry_point_adds_a_method(tmp_path):
