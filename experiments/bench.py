@@ -6,15 +6,15 @@ from collections.abc import Callable
 from statistics import median
 
 import torch
-from frequencyct.experiments import console, datasets, measure
-from frequencyct.simulate import simulate_scan
 from rich import box
 from rich.table import Table
 from skimage.transform import resize
 from torch import nn
 
 from frequencyct import Scan, create, score, tomography
+from frequencyct.experiments import console, datasets, measure
 from frequencyct.methods.frequencyct import FrequencyCT
+from frequencyct.simulate import simulate_scan
 from frequencyct.tomography import odl_projector
 from frequencyct.units import hu_to_mu
 

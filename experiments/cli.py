@@ -112,7 +112,6 @@ def methods(plugin: Plugins = None) -> None:
     """List the methods and their options."""
     with _plain_errors():
         from frequencyct.experiments import methods_list
-
         from frequencyct.registry import Registry
 
         methods_list.show(Registry(path.expanduser() for path in plugin or ()))

@@ -8,17 +8,17 @@ from itertools import product
 from typing import Any, Literal
 
 import hydra
-from frequencyct.experiments import measure, overrides
-from frequencyct.experiments.datasets import Selection, Split
-from frequencyct.experiments.plan import Condition, Variant
-from frequencyct.simulate import Simulation
 from hydra.core.global_hydra import GlobalHydra
 
 from frequencyct import keys, options
 from frequencyct.denoiser import Budget
 from frequencyct.errors import InputError, require
+from frequencyct.experiments import measure, overrides
+from frequencyct.experiments.datasets import Selection, Split
+from frequencyct.experiments.plan import Condition, Variant
 from frequencyct.metrics import PROTOCOLS
 from frequencyct.registry import Registry
+from frequencyct.simulate import Simulation
 from frequencyct.sources import code_key
 
 Values = dict[str, list[Any]]

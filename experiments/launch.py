@@ -10,17 +10,17 @@ from itertools import groupby
 from pathlib import Path
 
 import hydra
+from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import HydraException
+from omegaconf import DictConfig
+
+from frequencyct.errors import InputError, require
 from frequencyct.experiments import measure
 from frequencyct.experiments.experiment import Settings
 from frequencyct.experiments.overrides import CONFIG_MODULE
 from frequencyct.experiments.plan import Cell, Plan
 from frequencyct.experiments.store import Store, write_json
 from frequencyct.experiments.worker import Worker
-from hydra.core.global_hydra import GlobalHydra
-from hydra.errors import HydraException
-from omegaconf import DictConfig
-
-from frequencyct.errors import InputError, require
 from frequencyct.registry import Registry
 
 _DEFAULT_SHARDS = 64

@@ -3,12 +3,12 @@
 import inspect
 from dataclasses import MISSING
 
-from frequencyct.experiments import console
-from frequencyct.experiments.overrides import spell
 from rich.padding import Padding
 from rich.text import Text
 
 from frequencyct import options
+from frequencyct.experiments import console
+from frequencyct.experiments.overrides import spell
 from frequencyct.registry import Registry
 
 

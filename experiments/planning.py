@@ -5,17 +5,17 @@ import shutil
 from collections.abc import Iterator, Sequence
 from itertools import product
 
+from rich.filesize import decimal
+
+from frequencyct import keys
+from frequencyct.errors import InputError, require
 from frequencyct.experiments.datasets import Dataset, Pick
 from frequencyct.experiments.experiment import Experiment
 from frequencyct.experiments.overrides import MAX_CELLS
 from frequencyct.experiments.plan import Cell, Plan, PlannedScan, Slice
 from frequencyct.experiments.store import Array, Store
-from frequencyct.simulate import Simulation, slice_key
-from rich.filesize import decimal
-
-from frequencyct import keys
-from frequencyct.errors import InputError, require
 from frequencyct.metrics.reference import MIN_SIDE
+from frequencyct.simulate import Simulation, slice_key
 from frequencyct.tomography import odl_projector
 
 _OVERHEAD = 24_000  # Bytes a cell: its record, its curves, and the disk's partly used blocks.

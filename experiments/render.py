@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable, Iterator
 
 import pandas as pd
-from frequencyct.experiments import console
-from frequencyct.experiments.console import one_line
-from frequencyct.experiments.tables import Column, Table
 from rich import box
 from rich.table import Table as RichTable
 from rich.text import Text
+
+from frequencyct.experiments import console
+from frequencyct.experiments.console import one_line
+from frequencyct.experiments.tables import Column, Table
 
 _SCORES = ("PSNR (dB)", "SSIM (%)", "RMSE (HU)")
 _LATEX_COLUMNS = 2  # Conditions side by side: more would not fit a page.

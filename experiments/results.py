@@ -8,16 +8,15 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from frequencyct.experiments.plan import Cell, Plan
-from frequencyct.experiments.store import Array, Record, Store
 
 from frequencyct import keys, options
 from frequencyct.errors import require
+from frequencyct.experiments.plan import Cell, Plan
+from frequencyct.experiments.store import Array, Record, Store
 from frequencyct.metrics import PROTOCOLS, Scores, score
 
 if TYPE_CHECKING:
     from frequencyct.experiments.scans import Scans
-
     from frequencyct.scan import Scan
 
 Row = Any

@@ -3,12 +3,12 @@
 from functools import lru_cache
 
 import torch
+
 from frequencyct.experiments.plan import Plan, PlannedScan
 from frequencyct.experiments.store import Array, Store
-from frequencyct.simulate import Simulation
-
 from frequencyct.metrics import PROTOCOLS
 from frequencyct.scan import Scan
+from frequencyct.simulate import Simulation
 from frequencyct.tomography import Geometry
 
 

@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from frequencyct.experiments.plan import Plan
 from numpy.typing import NDArray
 
 from frequencyct.errors import InputError, require
+from frequencyct.experiments.plan import Plan
 
 FORMAT = 1
 

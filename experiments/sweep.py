@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from frequencyct import options
+from frequencyct.errors import InputError, require
 from frequencyct.experiments import console, datasets, overrides, progress, report
 from frequencyct.experiments.console import counted
 from frequencyct.experiments.experiment import Experiment, compose
@@ -11,9 +13,6 @@ from frequencyct.experiments.plan import Cell, Plan
 from frequencyct.experiments.planning import Planner
 from frequencyct.experiments.results import Results
 from frequencyct.experiments.store import Store
-
-from frequencyct import options
-from frequencyct.errors import InputError, require
 from frequencyct.registry import Registry
 
 

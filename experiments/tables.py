@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import pandas as pd
+
 from frequencyct.experiments.console import counted
 from frequencyct.experiments.plan import Plan, Variant
 from frequencyct.experiments.results import Results, describe_geometry
-
 from frequencyct.metrics import PROTOCOLS, Scores
 
 _UNCHANGED = 0.1  # Of the noisy image's error.

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from frequencyct.experiments import measure
-from frequencyct.experiments.plan import Cell, Plan, PlannedScan, Variant
-from frequencyct.experiments.scans import Scans
-from frequencyct.experiments.store import Array, Record, Store
 
 from frequencyct import keys, options
 from frequencyct.denoiser import Denoiser
 from frequencyct.errors import Declined
+from frequencyct.experiments import measure
+from frequencyct.experiments.plan import Cell, Plan, PlannedScan, Variant
+from frequencyct.experiments.scans import Scans
+from frequencyct.experiments.store import Array, Record, Store
 from frequencyct.metrics import score
 from frequencyct.registry import Registry
 from frequencyct.scan import Scan

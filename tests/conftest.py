@@ -3,12 +3,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from frequencyct.simulate import phantoms, simulate_scan
 from hypothesis import HealthCheck, settings
 from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
 
 from frequencyct import Geometry
+from frequencyct.simulate import phantoms, simulate_scan
 
 settings.register_profile(
     "seeded",

@@ -6,10 +6,10 @@ If this fails after an intended change, raise NUMERICS and put the new figures u
 import numpy as np
 import pytest
 import torch
-from frequencyct.experiments.worker import seed_everything
-from frequencyct.simulate import Simulation, slice_key
 
 from frequencyct import Scan, create, keys, score
+from frequencyct.experiments.worker import seed_everything
+from frequencyct.simulate import Simulation, slice_key
 from frequencyct.tomography import WINDOWS
 from frequencyct.tomography.counts import CountModel
 

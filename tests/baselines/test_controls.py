@@ -1,7 +1,7 @@
 import torch
-from frequencyct.simulate import phantoms
 
 from frequencyct import Geometry, Scan, create
+from frequencyct.simulate import phantoms
 
 
 def test_fbp_is_the_noisy_image_unless_a_window_is_set(make_scan, rng):

@@ -1,9 +1,9 @@
 import pytest
 import torch
-from frequencyct.baselines.zsn2n import Network, diagonal_pair, pair_loss
 from torch import nn
 
 from frequencyct import create, score, training
+from frequencyct.baselines.zsn2n import Network, diagonal_pair, pair_loss
 
 
 def test_the_published_network_is_the_sources(rng):

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 import torch
-from frequencyct.simulate import simulate_scan
 
 from frequencyct import create, read_series, score, training
+from frequencyct.simulate import simulate_scan
 
 SHAPES = [(64, 48), (63, 48), (64, 47), (45, 33)]
 

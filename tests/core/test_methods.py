@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import pytest
 import torch
-from frequencyct.simulate import simulate_scan
 
 from frequencyct import ArrayDenoiser, Declined, InputError, Scan, create
 from frequencyct.registry import Registry
+from frequencyct.simulate import simulate_scan
 
 NAMES = sorted(Registry().methods)
 

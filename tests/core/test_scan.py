@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from frequencyct.simulate import phantoms, simulate_scan
 from scipy import ndimage
 
 from frequencyct import Declined, Geometry, InputError, Scan
+from frequencyct.simulate import phantoms, simulate_scan
 
 GEOMETRY = Geometry.covering((96, 96), 3.0, views=360, bins=160)
 WATER = phantoms.line_integrals([phantoms.Disc(120)], GEOMETRY)

@@ -1,8 +1,9 @@
 import sys
 
 import pytest
-from frequencyct.experiments.cli import app
 from typer.testing import CliRunner
+
+from frequencyct.experiments.cli import app
 
 TINY = ["simulation.views=48", "simulation.bins=60", "simulation.projector=native", "dose=0.1"]
 

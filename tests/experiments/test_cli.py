@@ -4,8 +4,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from frequencyct.experiments.experiment import compose
 
+from frequencyct.experiments.experiment import compose
 from frequencyct.registry import Registry
 
 

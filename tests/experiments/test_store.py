@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from frequencyct.experiments import load, store
 
 from frequencyct import score
+from frequencyct.experiments import load, store
 
 STORES = Path(__file__).parent / "stores"
 

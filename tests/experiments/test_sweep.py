@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+
+from frequencyct import read_series, score
 from frequencyct.experiments import load
 from frequencyct.experiments.plan import Cell
 from frequencyct.experiments.progress import Forecast
 from frequencyct.simulate import simulate_scan
-
-from frequencyct import read_series, score
 
 RANDOM = (
     "return scan.image + torch.rand(()) + np.random.rand() + random.random()"

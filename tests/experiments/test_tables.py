@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from frequencyct.experiments import load
 from markdown_it import MarkdownIt
+
+from frequencyct.experiments import load
 
 AWKWARD = r"<b>a_b%|c*&#{~^\ü肺"
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 import torch
-from frequencyct.simulate import Simulation, phantoms, simulate_scan
 
 from frequencyct import Geometry, InputError
+from frequencyct.simulate import Simulation, phantoms, simulate_scan
 
 
 @pytest.fixture(params=["odl", "native"])

@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from frequencyct.simulate import phantoms
 
 from frequencyct import Geometry
+from frequencyct.simulate import phantoms
 from frequencyct.tomography import fbp, odl_projector, project
 from frequencyct.units import MU_WATER, hu_to_mu
 

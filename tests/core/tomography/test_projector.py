@@ -4,11 +4,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from frequencyct.simulate import phantoms
 from hypothesis import given
 from hypothesis import strategies as st
 
 from frequencyct import Geometry, InputError
+from frequencyct.simulate import phantoms
 from frequencyct.tomography import WINDOWS, adjoint, fbp, project, sampling, sampling_cpu
 from frequencyct.units import hu_to_mu, mu_to_hu
 
