@@ -71,7 +71,7 @@ def watching(store: Store, plan: Plan, shards: list[list[Cell]], bar: bool) -> I
         while not last:
             last = stop.wait(0.25)
             for queue in queues:
-                while queue and (record := store.read_record(queue[0].key)):
+                while queue and (record := store.read_record(queue[0].key))["status"] != "missing":
                     show(queue.popleft(), record)
 
     watcher = threading.Thread(target=watch, daemon=True)

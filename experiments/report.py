@@ -28,7 +28,7 @@ def show_status(store: Store, plan: Plan) -> Counter[str]:
     counts: Counter[str] = Counter()
     lines: Counter[str] = Counter()
     for cell in plan.cells:
-        record = store.read_record(cell.key) or {"status": "missing"}
+        record = store.read_record(cell.key)
         counts[record["status"]] += 1
         if record["status"] == "failed":
             lines[f"failed: {plan.describe(cell)}: {record['reason']}"] += 1

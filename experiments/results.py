@@ -52,7 +52,7 @@ class Results:
         cell = self._cell(row)
         noise = self.plan.variants[cell.variant].noise
         scan = self._scans.fresh(self.plan.scans[cell.scan], noise, "cpu")
-        record = self.store.read_record(cell.key) or {}
+        record = self.store.read_record(cell.key)
         require(
             record.get("sinogram") in (None, keys.digest(scan.sinogram.numpy())),
             f"this installation draws other noise than the sweep's: {record.get('versions')}",
@@ -71,7 +71,7 @@ class Results:
 
     def _finished(self, row: Row) -> Cell:
         cell = self._cell(row)
-        status = (self.store.read_record(cell.key) or {}).get("status", "missing")
+        status = self.store.read_record(cell.key)["status"]
         require(status == "ok", f"{self.plan.describe(cell)} has no image: it is {status}")
         return cell
 
@@ -89,7 +89,7 @@ class Results:
     def _row(self, cell: Cell) -> dict[str, Any]:
         scan, variant = self.plan.scans[cell.scan], self.plan.variants[cell.variant]
         where, condition = self.plan.slices[scan.slice], self.plan.conditions[scan.condition]
-        record = self.store.read_record(cell.key) or {"status": "missing"}
+        record = self.store.read_record(cell.key)
         return {
             "dataset": where.dataset,
             "patient": where.patient,

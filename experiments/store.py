@@ -10,6 +10,7 @@ import json
 import os
 import uuid
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -109,16 +110,14 @@ class Store:
         np.save(buffer, array)
         write_atomically(self._path(kind, key, "npy"), buffer.getvalue())
 
-    def read_record(self, key: str) -> Record | None:
-        """A cell's record, or None if the cell is absent or any of it is cut short."""
-        try:
+    def read_record(self, key: str) -> Record:
+        """A cell's record. Its status is ``missing`` if it is absent or any of it is cut short."""
+        with suppress(FileNotFoundError, ValueError):
             record: Record = json.loads(self._path("cells", key, "json").read_bytes())
-            if record["status"] == "ok":
-                whole = self._path("cells", key, "npz").stat().st_size == record["bytes"]
-                return record if whole else None
-        except (FileNotFoundError, ValueError):
-            return None
-        return record
+            image = self._path("cells", key, "npz")
+            if record["status"] != "ok" or image.stat().st_size == record["bytes"]:
+                return record
+        return {"status": "missing"}
 
     def write_record(self, key: str, record: Record) -> None:
         write_json(self._path("cells", key, "json"), record)

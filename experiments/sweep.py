@@ -89,5 +89,5 @@ def _to_run(store: Store, plan: Plan, redo: Sequence[str]) -> list[Cell]:
         cell
         for cell in {cell.key: cell for cell in plan.cells}.values()
         if plan.variants[cell.variant].method in redo
-        or (store.read_record(cell.key) or {}).get("status") != "ok"
+        or store.read_record(cell.key)["status"] != "ok"
     ]

@@ -37,7 +37,7 @@ class Worker:
             # torch loads its compiler for the first optimiser, which is no method's own time.
             torch.optim.Adam([torch.zeros(1, requires_grad=True)])
         for cell in cells:
-            if self.store.read_record(cell.key) is None:
+            if self.store.read_record(cell.key)["status"] == "missing":
                 self._run(cell)
 
     def _run(self, cell: Cell) -> None:
