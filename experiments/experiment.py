@@ -47,7 +47,7 @@ class Settings:
     shards: int | None = None
 
     def __post_init__(self) -> None:
-        require(self.protocol in PROTOCOLS, options.unknown("protocol", self.protocol, PROTOCOLS))
+        options.require_known("protocol", self.protocol, PROTOCOLS)
         measure.check_device_name(self.device)
         require(self.shards is None or 1 <= self.shards <= 1000, "shards must be from 1 to 1000")
 
@@ -72,7 +72,7 @@ def compose(arguments: Sequence[str], registry: Registry, has_data: bool) -> Exp
     (name,) = overrides.single({"experiment": typed.pop("experiment", [default])}).values()
     with hydra.initialize_config_module(overrides.CONFIG_MODULE, version_base="1.3"):
         known = GlobalHydra.instance().config_loader().get_group_options("experiment")
-        require(name in known, options.unknown("experiment", name, known))
+        options.require_known("experiment", name, known)
         config = hydra.compose("sweep", [f"experiment={name}"])
     values = overrides.parse(config.overrides)
     values["method"] += registry.from_files

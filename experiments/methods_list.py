@@ -32,5 +32,5 @@ def show(registry: Registry) -> None:
         console.out.print(name, style="bold")
         text = Text("\n".join(filter(None, lines)))
         console.out.print(Padding(text, (0, 0, 1, 2), expand=False), soft_wrap=False)
-    for plugin, cause in registry.broken.items():
-        console.err.print(f"Plugin {plugin} failed to import: {cause}")
+    for failure in registry.failures():
+        console.err.print(failure)

@@ -28,7 +28,7 @@ class Results:
 
     def __init__(self, store: Store, plan: Plan, protocol: str | None = None) -> None:
         self.store, self.plan, self.protocol = store, plan, protocol or plan.protocol
-        require(self.protocol in PROTOCOLS, options.unknown("protocol", self.protocol, PROTOCOLS))
+        options.require_known("protocol", self.protocol, PROTOCOLS)
 
     @cached_property
     def rows(self) -> pd.DataFrame:

@@ -26,8 +26,8 @@ def sweep(
 ) -> bool:
     """Returns whether all went well. `InputError` comes only before anything is written."""
     registry = Registry(plugins)
-    for plugin, cause in registry.broken.items():
-        console.err.print(f"Plugin {plugin} failed to import: {cause}")
+    for failure in registry.failures():
+        console.err.print(failure)
     ours = [text for text in arguments if not overrides.is_for_hydra(text)]
     experiment = compose(ours, registry, has_data=bool(data))
     launcher = Launcher([t for t in arguments if t not in ours], experiment.settings, debug)

@@ -10,7 +10,7 @@ import torch
 from scipy import ndimage
 
 from frequencyct.tomography import noise_estimation
-from frequencyct.tomography.counts import Array, CountModel
+from frequencyct.tomography.counts import MAX_PHOTONS, Array, CountModel
 
 if TYPE_CHECKING:
     from frequencyct.scan import Scan
@@ -39,10 +39,10 @@ class Noise:
         if self._true_model is not None:
             return self._true_model
         if self._scan.origin != "image":
-            return noise_estimation.estimate_counts(_numpy(self._scan.sinogram))
+            return noise_estimation.estimate_counts(_numpy(self._scan.sinogram), self._level)
         trial = CountModel(1e9, 0)
         ratio = self._propagated(trial.variance(self._level)).mean() / max(self.sigma**2, 1e-30)
-        return CountModel(float(np.clip(trial.photons * ratio, 1, 1e15)), 0)
+        return CountModel(float(np.clip(trial.photons * ratio, 1, MAX_PHOTONS)), 0)
 
     @cached_property
     def variance(self) -> torch.Tensor:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import difflib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
@@ -18,6 +18,11 @@ def unknown(what: str, name: object, choices: Iterable[str]) -> str:
     close = difflib.get_close_matches(str(name).lower(), choices, n=1)
     hint = f" Did you mean {close[0]}?" if close else ""
     return f"unknown {what} {name!r}.{hint} Choose from: {', '.join(choices) or '(none)'}."
+
+
+def require_known(what: str, name: object, choices: Collection[str]) -> None:
+    if name not in choices:
+        raise InputError(unknown(what, name, choices))
 
 
 def fields_of(instance: Any) -> dict[str, Any]:

@@ -52,16 +52,17 @@ class Registry:
 
     def __getitem__(self, name: str) -> type[Denoiser]:
         if name not in self.methods:
-            failures = "".join(f" Plugin {p} failed to import: {e}" for p, e in self.broken.items())
-            raise InputError(options.unknown("method", name, self.methods) + failures)
+            unknown = options.unknown("method", name, self.methods)
+            raise InputError(" ".join([unknown, *self.failures()]))
         return self.methods[name]
+
+    def failures(self) -> list[str]:
+        """A sentence for each plugin that is `broken`."""
+        return [f"Plugin {plugin} failed to import: {why}" for plugin, why in self.broken.items()]
 
     def create(self, name: str, budget: Budget, fields: Mapping[str, Any]) -> Denoiser:
         """The method at a budget, with ``fields`` on top."""
-        require(
-            budget in typing.get_args(Budget),
-            options.unknown("budget", budget, typing.get_args(Budget)),
-        )
+        options.require_known("budget", budget, typing.get_args(Budget))
         method = self[name]
         return options.build(
             method, {**method.budgets.get(budget, {}), **fields}, f"methods.{name}"

@@ -11,7 +11,7 @@ from frequencyct.errors import require
 
 Array = NDArray[np.floating]
 
-_MAX_PHOTONS = 1e15  # Well inside what NumPy's Poisson sampler takes.
+MAX_PHOTONS = 1e15  # Well inside what NumPy's Poisson sampler takes.
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ class CountModel:
 
     def __post_init__(self) -> None:
         require(
-            1 <= self.photons <= _MAX_PHOTONS,
-            f"dose times photons must lie between 1 and {_MAX_PHOTONS:g}, got {self.photons:g}",
+            1 <= self.photons <= MAX_PHOTONS,
+            f"dose times photons must lie between 1 and {MAX_PHOTONS:g}, got {self.photons:g}",
         )
         require(
             0 <= self.electronic_variance < math.inf,

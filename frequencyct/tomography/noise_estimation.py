@@ -19,8 +19,8 @@ def smoothed(sinogram: Array) -> Array:
     return np.asarray(-np.log(np.maximum(transmission, 1e-30)))
 
 
-def estimate_counts(sinogram: Array) -> CountModel:
-    """The count model that explains this sinogram's noise.
+def estimate_counts(sinogram: Array, smooth: Array) -> CountModel:
+    """The count model that explains this sinogram's noise. ``smooth`` is its `smoothed` copy.
 
     An object of finite size puts almost nothing into the frequencies that are high along views and
     low along bins, so a filter for those leaves noise. Rays are sorted into strata by attenuation,
@@ -31,7 +31,7 @@ def estimate_counts(sinogram: Array) -> CountModel:
     across = signal.windows.hann(7)[1:-1]
     residual = ndimage.convolve1d(np.diff(sinogram.astype(np.float64), _ORDER, axis=0), across)
     residual /= np.sqrt(special.comb(2 * _ORDER, _ORDER)) * np.linalg.norm(across)
-    level = smoothed(sinogram)[_ORDER // 2 : -_ORDER // 2]
+    level = smooth[_ORDER // 2 : -_ORDER // 2]
     # Dividing by the trend lets one median serve a stratum's whole range of attenuation.
     scaled = (residual**2 * np.exp(-level)).ravel()
     level = level.ravel()
