@@ -27,7 +27,7 @@ class BM3D(Denoiser):
     name = "bm3d"
     needs = ("cpu",)
     citation = "Dabov et al., IEEE TIP 2007; Makinen, Azzari and Foi, IEEE TIP 2020"
-    search_space = {"strength": (0.5, 2.5), "noise": ["spectrum", "white"]}
+    search_space = {"strength": (0.7, 2.0), "noise": ["spectrum", "white"]}
     departures = (
         "One spectrum, measured inside the body, stands for noise that varies over the image.",
         "It runs on one thread, because with more its results vary from run to run.",

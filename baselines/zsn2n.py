@@ -9,7 +9,7 @@ from torch.nn.functional import conv2d, leaky_relu, mse_loss
 from frequencyct import ArrayDenoiser, Scan, training
 from frequencyct.errors import require
 
-_MARGIN = 2
+MARGIN = 2
 
 
 def diagonal_pair(x: torch.Tensor) -> torch.Tensor:
@@ -19,12 +19,15 @@ def diagonal_pair(x: torch.Tensor) -> torch.Tensor:
     return torch.cat([rising, falling]) / 2
 
 
-def pair_loss(network: nn.Module, x: torch.Tensor) -> torch.Tensor:
-    """The residual and the consistency loss, on crops with twice the network's margin."""
-    halves = diagonal_pair(x)
-    denoised = network(halves)
-    others = training.trim(halves.roll(len(x), 0), _MARGIN)
-    full_size = network(training.trim(x, _MARGIN))
+def pair_loss(network: nn.Module, crops: torch.Tensor) -> torch.Tensor:
+    """The residual and the consistency loss, on crops with twice the network's margin.
+
+    Inputs come from the first channel, and targets from the last.
+    """
+    x, halves = crops[:, :1], diagonal_pair(crops)
+    denoised = network(halves[:, :1])
+    others = training.trim(halves[:, -1:].roll(len(x), 0), MARGIN)
+    full_size = network(training.trim(x, MARGIN))
     return mse_loss(denoised, others) + mse_loss(denoised, diagonal_pair(full_size))
 
 
@@ -34,11 +37,13 @@ class Network(nn.Module):
     A sinogram's noise is about a thousandth of its range, too little for Adam to find in a short
     run. So the first layer's response to local differences is multiplied by ``gain``, g is divided
     by it, and g starts at 0. The network can express the same functions whatever the gain.
+
+    With no gain and not ``residual``, f is g itself.
     """
 
-    def __init__(self, channels: int, gain: float | None) -> None:
+    def __init__(self, channels: int, gain: float | None, residual: bool = True) -> None:
         super().__init__()
-        self.gain = gain or 1.0
+        self.gain, self.residual = gain or 1.0, residual or bool(gain)
         self.first = nn.Conv2d(1, channels, 3)
         self.second = nn.Conv2d(channels, channels, 3)
         self.last = nn.Conv2d(channels, 1, 1)
@@ -51,7 +56,7 @@ class Network(nn.Module):
         features = conv2d(y, weight, self.first.bias).contiguous(memory_format=torch.channels_last)
         features = leaky_relu(self.second(leaky_relu(features, 0.2, True)), 0.2, True)
         noise: torch.Tensor = self.last(features) / self.gain
-        return training.trim(y, _MARGIN) - noise
+        return training.trim(y, MARGIN) - noise if self.residual else noise
 
 
 @dataclass(frozen=True)
@@ -98,19 +103,28 @@ class ZSN2N(ArrayDenoiser):
         training.require_positive(self, "channels", "gain", "steps", "rate", "batch")
         require(self.crop is None or self.crop >= 2, f"crop must be 2 or more, got {self.crop}")
 
-    def network(self) -> Network:
-        return Network(self.channels, self.gain)
+    def network(self, residual: bool = True) -> Network:
+        return Network(self.channels, self.gain, residual)
 
-    def denoise_array(self, noisy: torch.Tensor, scan: Scan, rng: torch.Generator) -> torch.Tensor:
-        extended = training.extend(noisy, 2 * _MARGIN, self.wraps(scan))
-        crops = training.Crops(noisy, self.crop, self.steps, self.batch, rng, align=2)
-        network = training.build(self.network, rng, scan.device)
+    def train(
+        self, arrays: torch.Tensor, scan: Scan, rng: torch.Generator, residual: bool = True
+    ) -> Network:
+        """A new network, fitted with inputs from the first array and targets from the last."""
+        extended = training.extend(arrays, 2 * MARGIN, self.wraps(scan))
+        crops = training.Crops(arrays[0], self.crop, self.steps, self.batch, rng, align=2)
+        network = training.build(lambda: self.network(residual), rng, scan.device)
         training.fit(
             network,
-            lambda step: pair_loss(network, crops.cut(extended, step, 2 * _MARGIN)),
+            lambda step: pair_loss(network, crops.cut(extended, step, 2 * MARGIN)),
             steps=self.steps,
             rate=self.rate,
             schedule=self.schedule,
             log=scan.log,
         )
-        return training.apply_to_array(network, noisy, _MARGIN, self.wraps(scan)).clamp(0, 1)
+        return network
+
+    def apply(self, network: Network, array: torch.Tensor, scan: Scan) -> torch.Tensor:
+        return training.apply_to_array(network, array, MARGIN, self.wraps(scan)).clamp(0, 1)
+
+    def denoise_array(self, noisy: torch.Tensor, scan: Scan, rng: torch.Generator) -> torch.Tensor:
+        return self.apply(self.train(noisy[None], scan, rng), noisy, scan)

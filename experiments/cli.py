@@ -25,7 +25,16 @@ Overrides = Annotated[
 Plugins = Annotated[
     list[Path] | None, typer.Option(metavar="FILE", help="A Python file that defines a method.")
 ]
+Data = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="DIR", help="A folder of DICOM or NIfTI files. May be repeated."),
+]
+Debug = Annotated[bool, typer.Option("--debug", help="Stop with a traceback at a fault.")]
 Out = Annotated[Path, typer.Argument(metavar="DIR", help="The folder that a sweep wrote to.")]
+
+
+def _paths(paths: list[Path] | None) -> list[Path]:
+    return [path.expanduser() for path in paths or ()]
 
 
 @contextmanager
@@ -48,20 +57,19 @@ def _plain_errors(debug: bool = False) -> Iterator[None]:
 @app.command()
 def sweep(
     overrides: Overrides = None,
-    data: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="DIR", help="A folder of DICOM or NIfTI files. May be repeated."),
-    ] = None,
+    data: Data = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Where results go [default: runs/EXPERIMENT]")
     ] = None,
     plugin: Plugins = None,
-    redo: Annotated[
-        list[str] | None, typer.Option(metavar="METHOD", help="Compute this method's cells again.")
+    settings: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Methods' options, as `tune` writes them.")
     ] = None,
-    debug: Annotated[
-        bool, typer.Option("--debug", help="Stop with a traceback at a fault.")
-    ] = False,
+    redo: Annotated[
+        list[str] | None,
+        typer.Option(metavar="METHOD", help="Compute this method's fits and cells again."),
+    ] = None,
+    debug: Debug = False,
 ) -> None:
     """Run the missing cells, then write scores and tables. With no argument: the demo.
 
@@ -69,15 +77,69 @@ def sweep(
     For example:
       frequencyct sweep --data ct method=fbp,frequencyct dose=0.25,0.1 seed=0,1
     Other overrides:
-      budget=published|fast|smoke  protocol=  device=  split=  noise=estimated|oracle
+      budget=published|fast|smoke  protocol=  device=  split=  noise=estimated|oracle  fit_scope=
       dataset.slices_per_patient=1  simulation.photons=5e5  methods.frequencyct.n=2,4
     """
     with _plain_errors(debug):
         from frequencyct.experiments.sweep import sweep
 
-        folders, plugins = ([p.expanduser() for p in paths or ()] for paths in (data, plugin))
-        fine = sweep(overrides or (), folders, out and out.expanduser(), plugins, redo or (), debug)
+        out, settings = out and out.expanduser(), settings and settings.expanduser()
+        fine = sweep(
+            overrides or (), _paths(data), out, _paths(plugin), redo or (), debug, settings
+        )
     raise typer.Exit(0 if fine else 1)
+
+
+@app.command()
+def tune(
+    overrides: Overrides = None,
+    data: Data = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where results go.")] = Path("runs/tune"),
+    plugin: Plugins = None,
+    trials: Annotated[int, typer.Option(min=1, max=1000, help="For each method.")] = 12,
+    debug: Debug = False,
+) -> None:
+    """Give each method the same number of trials on DIR/tune, and write the best settings.
+
+    \b
+    It takes a sweep's overrides. For example:
+      frequencyct tune --data ct method=zsn2n,bm3d dose=0.1 dataset.slices_per_patient=2
+      frequencyct sweep --data ct --settings runs/tune/settings.yaml
+    """
+    with _plain_errors(debug):
+        from frequencyct.experiments.tune import tune
+
+        fine = tune(overrides or (), _paths(data), out.expanduser(), _paths(plugin), trials, debug)
+    raise typer.Exit(0 if fine else 1)
+
+
+@app.command()
+def check(
+    method: Annotated[str, typer.Argument(metavar="NAME_OR_FILE", help="A method or a plugin.")],
+    overrides: Overrides = None,
+) -> None:
+    """Run the conformance checks. Overrides: budget= (default smoke), methods.METHOD.FIELD=."""
+    with _plain_errors():
+        from frequencyct.experiments.check import check
+
+        fine = check(method, overrides or ())
+    raise typer.Exit(0 if fine else 1)
+
+
+@app.command()
+def export(
+    folder: Out,
+    to: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where the scans go [default: DIR/export]")
+    ] = None,
+    format: Annotated[str, typer.Option(metavar="npz|mat", help="NumPy's or MATLAB's.")] = "npz",
+) -> None:
+    """Write a sweep's scans, without references, for a method that runs elsewhere."""
+    with _plain_errors():
+        from frequencyct.experiments import load
+        from frequencyct.experiments.export import export
+
+        export(load(folder), (to or folder / "export").expanduser(), format)
 
 
 @app.command()
@@ -114,7 +176,7 @@ def methods(plugin: Plugins = None) -> None:
         from frequencyct.experiments import methods_list
         from frequencyct.registry import Registry
 
-        methods_list.show(Registry(path.expanduser() for path in plugin or ()))
+        methods_list.show(Registry(_paths(plugin)))
 
 
 @app.command()

@@ -11,11 +11,13 @@ import hydra
 from hydra.core.global_hydra import GlobalHydra
 
 from frequencyct import keys, options
-from frequencyct.denoiser import Budget
+from frequencyct.denoiser import Budget, FitScope
 from frequencyct.errors import InputError, require
 from frequencyct.experiments import measure, overrides
-from frequencyct.experiments.datasets import Selection, Split
+from frequencyct.experiments.datasets import Selection
 from frequencyct.experiments.plan import Condition, Variant
+from frequencyct.experiments.splits import Split
+from frequencyct.experiments.tuned import Tuned
 from frequencyct.metrics import PROTOCOLS
 from frequencyct.registry import Registry
 from frequencyct.simulate import Simulation
@@ -44,6 +46,7 @@ class Settings:
     protocol: str = "paper"
     device: str = "auto"
     split: Split = "test"
+    fit_scope: FitScope = "training-set"
     shards: int | None = None
 
     def __post_init__(self) -> None:
@@ -65,7 +68,9 @@ class Experiment:
     variants: list[Variant]
 
 
-def compose(arguments: Sequence[str], registry: Registry, has_data: bool) -> Experiment:
+def compose(
+    arguments: Sequence[str], registry: Registry, has_data: bool, tuned: Tuned | None = None
+) -> Experiment:
     """The experiment that these overrides ask for. Raises `InputError` at any mistake."""
     typed = overrides.parse(arguments)
     default = "folder" if has_data else "demo"
@@ -76,10 +81,12 @@ def compose(arguments: Sequence[str], registry: Registry, has_data: bool) -> Exp
         config = hydra.compose("sweep", [f"experiment={name}"])
     values = overrides.parse(config.overrides)
     values["method"] += registry.from_files
-    values |= typed
+    values |= (tuned.values() if tuned else {}) | typed
     _check_names(values, registry)
 
     axes = options.build(Axes, _named(values, Axes), "")
+    if tuned:
+        tuned.require_budget(axes.budget)
     return Experiment(
         name,
         config.data == "demo",
@@ -122,24 +129,36 @@ def _variants(axes: Axes, values: Values, registry: Registry) -> list[Variant]:
     for name in dict.fromkeys(axes.method + mentioned):
         choices = _combinations(_under(values, f"methods.{name}"))
         for chosen, budget, noise in product(choices, axes.budget, axes.noise):
-            method = registry.create(name, budget, chosen)
-            if name not in axes.method:
-                continue
-            label = {option: getattr(method, option) for option in chosen}
-            label |= {"budget": budget} if len(set(axes.budget)) > 1 else {}
-            variant = Variant(
-                method=name,
-                label=f"{_label(label)} {'(true noise model)' * (noise == 'oracle')}".strip(),
-                budget=budget,
-                noise=noise,
-                overrides=chosen,
-                fields=keys.canonical(options.fields_of(method)),
-                code=code_key(type(method)),
-                trained_on=method.trained_on,
-                control=method.control,
-            )
-            variants[keys.digest(name, variant.fields, budget, noise)] = variant
+            one = variant(registry, name, budget, noise, chosen, len(set(axes.budget)) > 1)
+            if name in axes.method:
+                variants[keys.digest(name, one.fields, budget, noise)] = one
     return list(variants.values())
+
+
+def variant(
+    registry: Registry,
+    name: str,
+    budget: Budget,
+    noise: str,
+    chosen: dict[str, Any],
+    show_budget: bool = False,
+) -> Variant:
+    method = registry.create(name, budget, chosen)
+    label = {option: getattr(method, option) for option in chosen if option != "trained_on"}
+    label |= {"budget": budget} if show_budget else {}
+    return Variant(
+        method=name,
+        label=f"{_label(label)} {'(true noise model)' * (noise == 'oracle')}".strip(),
+        budget=budget,
+        noise=noise,
+        overrides=chosen,
+        fields=keys.canonical(options.fields_of(method)),
+        code=code_key(type(method)),
+        trained_on=method.trained_on,
+        control=method.control,
+        fit_scope=method.fit_scope,
+        needs=list(method.needs),
+    )
 
 
 def _combinations(values: Values) -> Iterator[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""Shards of cells, as the jobs of one Hydra multirun."""
+"""Shards of fits or cells, as the jobs of one Hydra multirun."""
 
 import json
 import os
@@ -18,7 +18,7 @@ from frequencyct.errors import InputError, require
 from frequencyct.experiments import measure
 from frequencyct.experiments.experiment import Settings
 from frequencyct.experiments.overrides import CONFIG_MODULE
-from frequencyct.experiments.plan import Cell, Plan
+from frequencyct.experiments.plan import Cell, Fit, Job, Plan
 from frequencyct.experiments.store import Store, write_json
 from frequencyct.experiments.worker import Worker
 from frequencyct.registry import Registry
@@ -44,16 +44,20 @@ class Launcher:
         if self.in_process:
             measure.choose_device(settings.device)
 
-    def shards(self, plan: Plan, cells: Sequence[Cell]) -> list[list[Cell]]:
-        """Deal out whole slices, so that each is projected once."""
-        slices = [list(own) for _, own in groupby(cells, lambda cell: plan.scans[cell.scan].slice)]
+    def shards(self, plan: Plan, jobs: Sequence[Job]) -> list[list[Job]]:
+        """Deal out single fits, or the cells of whole slices, so that each is projected once."""
+
+        def group(job: Job) -> int | str:
+            return plan.scans[job.scan].slice if isinstance(job, Cell) else job.key
+
+        groups = [list(own) for _, own in groupby(jobs, group)]
         count = min(
-            self.settings.shards or (1 if self.in_process else _DEFAULT_SHARDS), len(slices)
+            self.settings.shards or (1 if self.in_process else _DEFAULT_SHARDS), len(groups)
         )
-        return [[cell for own in slices[first::count] for cell in own] for first in range(count)]
+        return [[job for own in groups[first::count] for job in own] for first in range(count)]
 
     def run(
-        self, store: Store, plan: Plan, shards: list[list[Cell]], plugins: Sequence[Path]
+        self, store: Store, plan: Plan, shards: list[list[Job]], plugins: Sequence[Path]
     ) -> None:
         # Each launch keeps its own copy of the plan, which a later sweep cannot change under it.
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
@@ -61,6 +65,7 @@ class Launcher:
         job = {
             "plan": plan.to_json(),
             "shards": shards,
+            "fits": isinstance(shards[0][0], Fit),
             "plugins": [str(path.resolve()) for path in plugins],
             "device": self.settings.device,
             "debug": self.debug,
@@ -85,4 +90,4 @@ def work(config: DictConfig) -> None:
     registry = Registry(map(Path, job["plugins"]))
     store, plan = Store(folder.parents[2]), Plan.from_json(job["plan"])
     worker = Worker(store, plan, registry, job["device"], job["debug"])
-    worker.run([Cell(*cell) for cell in job["shards"][config.shard]])
+    worker.run([(Fit if job["fits"] else Cell)(*one) for one in job["shards"][config.shard]])

@@ -10,15 +10,15 @@ from datetime import timedelta
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from frequencyct.experiments import console
-from frequencyct.experiments.plan import Cell, Plan
+from frequencyct.experiments.plan import Job, Plan
 from frequencyct.experiments.store import Record, Store
 
 
 class Forecast:
     """The time left. Methods differ a hundredfold in cost, so each is forecast from its own."""
 
-    def __init__(self, cells: Sequence[Cell]) -> None:
-        self.left = Counter(cell.variant for cell in cells)
+    def __init__(self, jobs: Sequence[Job]) -> None:
+        self.left = Counter(job.variant for job in jobs)
         self.done: Counter[int] = Counter()
         self.seconds: dict[int, float] = dict.fromkeys(self.left, 0.0)
 
@@ -36,10 +36,11 @@ class Forecast:
 
 
 @contextmanager
-def watching(store: Store, plan: Plan, shards: list[list[Cell]], bar: bool) -> Iterator[None]:
-    """Print a line for each cell that ends while the block runs, and on a terminal a bar."""
-    cells = [cell for shard in shards for cell in shard]
-    queues, forecast = [deque(shard) for shard in shards], Forecast(cells)
+def watching(store: Store, plan: Plan, shards: list[list[Job]], bar: bool) -> Iterator[None]:
+    """Print a line for each job that ends while the block runs, and on a terminal a bar."""
+    jobs = [job for shard in shards for job in shard]
+    shelf = store.shelf(jobs[0])
+    queues, forecast = [deque(shard) for shard in shards], Forecast(jobs)
     start, stop = time.monotonic(), threading.Event()
     columns = (
         BarColumn(),
@@ -51,18 +52,19 @@ def watching(store: Store, plan: Plan, shards: list[list[Cell]], bar: bool) -> I
     progress = Progress(
         *columns, console=console.err, transient=True, refresh_per_second=2, disable=hidden
     )
-    task = progress.add_task("", total=len(cells))
+    task = progress.add_task("", total=len(jobs))
 
-    def show(cell: Cell, record: Record) -> None:
-        forecast.add(cell.variant, record.get("seconds", 0))
+    def show(job: Job, record: Record) -> None:
+        forecast.add(job.variant, record.get("seconds", 0))
         seconds = forecast.seconds_left(time.monotonic() - start)
         left = "timing the methods" if seconds is None else f"{timedelta(0, round(seconds))} left"
         if record["status"] == "ok":
-            psnr = record["scores"].get(plan.protocol, {}).get("psnr", float("nan"))
-            outcome = f"{psnr:.2f} dB in {record['seconds']:.1f} s"
+            scores = record.get("scores", {}).get(plan.protocol)
+            outcome = f"{scores['psnr']:.2f} dB" if scores else "done"
+            outcome += f" in {record['seconds']:.1f} s" if "seconds" in record else ""
         else:
             outcome = f"{record['status']}: {record['reason']}"
-        line = f"[{forecast.done.total()}/{len(cells)}, {left}] {plan.describe(cell)}: {outcome}"
+        line = f"[{forecast.done.total()}/{len(jobs)}, {left}] {plan.describe(job)}: {outcome}"
         console.err.print(console.one_line(line))
         progress.update(task, advance=1, description=left)
 
@@ -71,7 +73,7 @@ def watching(store: Store, plan: Plan, shards: list[list[Cell]], bar: bool) -> I
         while not last:
             last = stop.wait(0.25)
             for queue in queues:
-                while queue and (record := store.read_record(queue[0].key))["status"] != "missing":
+                while queue and (record := shelf.record(queue[0].key))["status"] != "missing":
                     show(queue.popleft(), record)
 
     watcher = threading.Thread(target=watch, daemon=True)

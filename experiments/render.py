@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import groupby
 
 import pandas as pd
 from rich import box
@@ -35,7 +36,7 @@ def markdown(table: Table) -> str:
     for column in table.columns:
         lines += [f"### {escape(column.title)}", ""]
         lines += [f"| Method | Trained on | {' | '.join(_SCORES)} |", "|---|---|--:|--:|--:|"]
-        lines += [f"| {' | '.join(row)} |" for row in _rows(table, [column], escape, "**{}**")]
+        lines += [f"| {' | '.join(row)} |" for row in _rows([column], escape, "**{}**")]
         lines.append("")
     return "\n".join(lines) + "".join(f"\n{escape(t)}\n" for t in (table.caption, *table.notes))
 
@@ -48,22 +49,23 @@ def latex(table: Table) -> str:
             for letter in one_line(text)
         )
 
-    width = 3 * min(len(table.columns), _LATEX_COLUMNS)
+    alike = [list(own) for _, own in groupby(table.columns, lambda column: column.variants)]
+    blocks = [
+        own[k : k + _LATEX_COLUMNS] for own in alike for k in range(0, len(own), _LATEX_COLUMNS)
+    ]
+    width = 3 * max(map(len, blocks))
     lines = [
         r"\begin{table*}",
         r"\centering\scriptsize\setlength{\tabcolsep}{4pt}\renewcommand{\arraystretch}{1.3}",
         rf"\caption{{{escape(' '.join([table.caption, *table.notes]))}}}\medskip",
         rf"\begin{{tabular}}{{ll{'r' * width}}}",
     ]
-    for start in range(0, len(table.columns), _LATEX_COLUMNS):
-        columns = table.columns[start : start + _LATEX_COLUMNS]
+    for columns in blocks:
         titles = [rf"\multicolumn{{3}}{{c}}{{{escape(column.title)}}}" for column in columns]
         header = ["Method", "Trained on", *map(escape, _SCORES * len(columns))]
         lines += [r"\hline", " & ".join(["", "", *titles]) + r" \\"]
         lines += [" & ".join(header) + r" \\", r"\hline"]
-        lines += [
-            " & ".join(row) + r" \\" for row in _rows(table, columns, escape, r"\textbf{{{}}}")
-        ]
+        lines += [" & ".join(row) + r" \\" for row in _rows(columns, escape, r"\textbf{{{}}}")]
     return "\n".join([*lines, r"\hline", r"\end{tabular}", r"\end{table*}", ""])
 
 
@@ -80,18 +82,16 @@ def show(table: Table) -> None:
         grid.columns[0].overflow = "fold"
         for name in _SCORES:
             grid.add_column(name, justify="right", no_wrap=True)
-        for row in _rows(table, [column], one_line, "\x1b[1m{}\x1b[0m"):
+        for row in _rows([column], one_line, "\x1b[1m{}\x1b[0m"):
             grid.add_row(*map(Text.from_ansi, row))
         console.out.print(grid, soft_wrap=False)
     for text in (table.caption, *table.notes):
         console.out.print(one_line(text))
 
 
-def _rows(
-    table: Table, columns: list[Column], escape: Callable[[str], str], bold: str
-) -> Iterator[list[str]]:
+def _rows(columns: list[Column], escape: Callable[[str], str], bold: str) -> Iterator[list[str]]:
     bests = [column.best() for column in columns]
-    for index, variant in enumerate(table.variants):
+    for index, variant in enumerate(columns[0].variants):
         row = [escape(variant.title), variant.trained_on]
         for column, best in zip(columns, bests, strict=True):
             entry = column.entries[index]

@@ -9,7 +9,7 @@ from frequencyct.experiments.store import Store, write_atomically
 from frequencyct.experiments.tables import summarise
 
 
-def write(results: Results) -> None:
+def write(results: Results, show: bool = True) -> None:
     table, out = summarise(results), results.store.out
     files = {
         "metrics.csv": render.csv(results.rows),
@@ -19,8 +19,9 @@ def write(results: Results) -> None:
     }
     for name, text in files.items():
         write_atomically(out / name, text.encode(errors="backslashreplace"))
-    render.show(table)
-    console.out.print(f"\nWrote {out / 'metrics.csv'} and {out / 'tables'}.")
+    if show:
+        render.show(table)
+        console.out.print(f"\nWrote {out / 'metrics.csv'} and {out / 'tables'}.")
 
 
 def show_status(store: Store, plan: Plan) -> Counter[str]:
@@ -28,12 +29,12 @@ def show_status(store: Store, plan: Plan) -> Counter[str]:
     counts: Counter[str] = Counter()
     lines: Counter[str] = Counter()
     for cell in plan.cells:
-        record = store.read_record(cell.key)
+        record = store.cells.record(cell.key)
         counts[record["status"]] += 1
         if record["status"] == "failed":
             lines[f"failed: {plan.describe(cell)}: {record['reason']}"] += 1
         elif record["status"] == "skipped":
-            lines[f"skipped: {plan.variants[cell.variant].title}: {record['reason']}"] += 1
+            lines[f"skipped: {plan.variant_of(cell).title}: {record['reason']}"] += 1
     console.out.print(
         f"{console.counted(len(plan.cells), 'cell')}: {counts['ok']} done, "
         f"{counts['missing']} missing, {counts['skipped']} skipped, {counts['failed']} failed."

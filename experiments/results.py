@@ -37,11 +37,17 @@ class Results:
 
     def image(self, row: Row) -> Array:
         """The method's result in HU."""
-        return self.store.read_image(self._finished(row).key)
+        return self.store.cells.array(self._finished(row).key, "image")
 
     def curves(self, row: Row) -> dict[str, Array]:
-        """What the method gave to ``scan.log``."""
-        return self.store.read_curves(self._finished(row).key)
+        """What the method gave to ``scan.log``. A stored fit's curves are named ``fit.NAME``."""
+        cell = self._finished(row)
+        curves = self.store.cells.curves(cell.key)
+        if cell.fit is not None:
+            with suppress(FileNotFoundError):  # Models may be deleted to save room.
+                of_fit = self.store.fits.curves(self.plan.fits[cell.fit].key)
+                curves |= {f"fit.{name}": curve for name, curve in of_fit.items()}
+        return curves
 
     def reference(self, row: Row) -> Array:
         """What the image is scored against, in HU."""
@@ -50,9 +56,8 @@ class Results:
     def scan(self, row: Row) -> Scan:
         """The scan that the method was given, bit for bit."""
         cell = self._cell(row)
-        noise = self.plan.variants[cell.variant].noise
-        scan = self._scans.fresh(self.plan.scans[cell.scan], noise, "cpu")
-        record = self.store.read_record(cell.key)
+        scan = self._scans.fresh(cell.scan, self.plan.variants[cell.variant], "cpu")
+        record = self.store.cells.record(cell.key)
         require(
             record.get("sinogram") in (None, keys.digest(scan.sinogram.numpy())),
             f"this installation draws other noise than the sweep's: {record.get('versions')}",
@@ -71,7 +76,7 @@ class Results:
 
     def _finished(self, row: Row) -> Cell:
         cell = self._cell(row)
-        status = self.store.read_record(cell.key)["status"]
+        status = self.store.cells.record(cell.key)["status"]
         require(status == "ok", f"{self.plan.describe(cell)} has no image: it is {status}")
         return cell
 
@@ -80,16 +85,16 @@ class Results:
             return dict.fromkeys(Scores._fields, float("nan"))
         if self.protocol not in record["scores"]:
             reference = self._scans.reference(self.plan.scans[cell.scan], self.protocol)
-            scores = score(self.store.read_image(cell.key), reference, self.protocol)
+            scores = score(self.store.cells.array(cell.key, "image"), reference, self.protocol)
             record["scores"][self.protocol] = scores._asdict()
             with suppress(OSError):  # Keeping them only saves time: a store may be read-only.
-                self.store.write_record(cell.key, record)
+                self.store.cells.write_record(cell.key, record)
         return dict(record["scores"][self.protocol])
 
     def _row(self, cell: Cell) -> dict[str, Any]:
-        scan, variant = self.plan.scans[cell.scan], self.plan.variants[cell.variant]
+        scan, variant = self.plan.scans[cell.scan], self.plan.variant_of(cell)
         where, condition = self.plan.slices[scan.slice], self.plan.conditions[scan.condition]
-        record = self.store.read_record(cell.key)
+        record = self.store.cells.record(cell.key)
         return {
             "dataset": where.dataset,
             "patient": where.patient,
@@ -117,6 +122,8 @@ class Results:
             "change": record.get("change", float("nan")),
             "reason": record.get("reason", ""),
             "cell": cell.key,
+            "fit_scope": self.plan.scope(cell),
+            "fit_seconds": record.get("fit_seconds", float("nan")),
         }
 
 

@@ -1,36 +1,89 @@
 """A plan's scans and references, made again from the store alone."""
 
+import copy
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from functools import lru_cache
+from typing import Any
 
 import torch
 
-from frequencyct.experiments.plan import Plan, PlannedScan
+from frequencyct.experiments.plan import Plan, PlannedScan, Variant
 from frequencyct.experiments.store import Array, Store
 from frequencyct.metrics import PROTOCOLS
-from frequencyct.scan import Scan
+from frequencyct.scan import Device, Scan, Stack
 from frequencyct.simulate import Simulation
 from frequencyct.tomography import Geometry
 
+_HELD = 256  # Scans of a set that stay in memory.
+
+
+class Lazy(Sequence[Scan]):
+    """Scans that are simulated when they are asked for."""
+
+    def __init__(self, make: Callable[[int], Scan], indices: Sequence[int]) -> None:
+        self._make, self._indices = make, indices
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = self._indices[index]
+        return Lazy(self._make, chosen) if isinstance(index, slice) else self._make(chosen)
+
 
 class Scans:
-    """Cells of one scan come together, so the last scan is kept."""
+    """Scans by their index in the plan. Cells of one scan come together, so the last is kept.
+
+    Attributes:
+        seconds: The time spent on simulation so far, which is no method's own.
+    """
 
     def __init__(self, store: Store, plan: Plan) -> None:
-        self._store, self._plan = store, plan
+        self._store, self._plan, self.seconds = store, plan, 0.0
         self._noisy = lru_cache(maxsize=1)(self._simulate)
 
-    def noisy(self, planned: PlannedScan) -> Scan:
+    def noisy(self, index: int) -> Scan:
         """The harness's own copy of the scan. Methods get `fresh` ones."""
-        return self._noisy(planned)
+        return self._noisy(self._plan.scans[index])
 
-    def fresh(self, planned: PlannedScan, noise: str, device: torch.device | str) -> Scan:
+    def fresh(self, index: int, variant: Variant, device: Device) -> Scan:
         """A copy that shares nothing, so that no method gains from another's work or harms it."""
-        scan = self.noisy(planned)
-        dose = self._plan.conditions[planned.condition].dose
-        model = self._simulation(planned).count_model(dose) if noise == "oracle" else None
-        return Scan(
-            scan.sinogram.to(device, copy=True), scan.geometry, "simulated", true_noise=model
-        )
+        return self._copies([index], variant, device, "stack" in variant.needs)[0][0]
+
+    def for_fit(
+        self, indices: Sequence[int], variant: Variant, device: Device
+    ) -> tuple[Sequence[Scan], dict[str, list[float]]]:
+        """Fresh copies for a stored fit, and the curves that they all log to."""
+        return self._copies(indices, variant, device, variant.fits_on_stacks)
+
+    def _copies(
+        self, indices: Sequence[int], variant: Variant, device: Device, stacks: bool
+    ) -> tuple[Sequence[Scan], dict[str, list[float]]]:
+        curves: dict[str, list[float]] = defaultdict(list)
+
+        @lru_cache(maxsize=_HELD)
+        def plain(index: int) -> Scan:
+            start, planned = time.perf_counter(), self._plan.scans[index]
+            dose, noisy = self._plan.conditions[planned.condition].dose, self.noisy(index)
+            true = (
+                self._simulation(planned).count_model(dose) if variant.noise == "oracle" else None
+            )
+            sinogram = noisy.sinogram.to(device, copy=True)
+            scan = Scan(sinogram, noisy.geometry, "simulated", true_noise=true)
+            scan.curves = curves
+            self.seconds += time.perf_counter() - start
+            return scan
+
+        def stacked(index: int) -> Scan:
+            scan, near = copy.copy(plain(index)), self._plan.stack(index)
+            if near:
+                offsets = tuple(near.values())
+                scan.stack = Stack(Lazy(plain, list(near)), list(near).index(index), offsets)
+            return scan
+
+        return Lazy(lru_cache(maxsize=_HELD)(stacked) if stacks else plain, indices), curves
 
     def reference(self, planned: PlannedScan, protocol: str) -> Array:
         if PROTOCOLS[protocol].reference == "original":

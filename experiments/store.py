@@ -18,13 +18,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from frequencyct.errors import InputError, require
-from frequencyct.experiments.plan import Plan
+from frequencyct.experiments.plan import Cell, Job, Plan
 
-FORMAT = 1
+FORMAT = 2
+"""Each format so far only adds to the one before, so every store opens as it is."""
 
 Array = NDArray[np.float32]
 Record = dict[str, Any]
 Kind = Literal["references", "sinograms"]
+
+_WRITTEN = ("metrics.csv", "tables", "settings.yaml", "trials.csv")
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -44,12 +47,67 @@ def write_json(path: Path, value: Any) -> None:
     write_atomically(path, json.dumps(value, default=repr).encode())
 
 
+def _path(folder: Path, key: str, suffix: str) -> Path:
+    return folder / f"{key[:2]}/{key}.{suffix}"
+
+
+class Shelf:
+    """The cells, or the fits. Each has a record and, if it went well, an array and curves."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def record(self, key: str) -> Record:
+        """Its status is ``missing`` if it is absent or any of it is cut short."""
+        with suppress(FileNotFoundError, ValueError):
+            record: Record = json.loads(_path(self._folder, key, "json").read_bytes())
+            arrays = _path(self._folder, key, "npz")
+            if record["status"] != "ok" or arrays.stat().st_size == record["bytes"]:
+                return record
+        return {"status": "missing"}
+
+    def write_record(self, key: str, record: Record) -> None:
+        write_json(_path(self._folder, key, "json"), record)
+
+    def write(
+        self, key: str, record: Record, curves: Mapping[str, Sequence[float]], **arrays: Any
+    ) -> None:
+        """The record goes last: the result exists once it does."""
+        buffer = io.BytesIO()
+        arrays |= {f"curve.{name}": np.array(curve, np.float32) for name, curve in curves.items()}
+        np.savez(buffer, **arrays)
+        write_atomically(_path(self._folder, key, "npz"), buffer.getvalue())
+        self.write_record(key, record | {"bytes": len(buffer.getvalue())})
+
+    def array(self, key: str, name: str) -> NDArray[Any]:
+        with np.load(_path(self._folder, key, "npz")) as arrays:
+            return np.asarray(arrays[name])
+
+    def curves(self, key: str) -> dict[str, Array]:
+        with np.load(_path(self._folder, key, "npz")) as arrays:
+            return {n.removeprefix("curve."): arrays[n] for n in arrays if n.startswith("curve.")}
+
+    def checkpoint(self, key: str) -> Path:
+        """Where unfinished work is kept."""
+        return _path(self._folder, key, "checkpoint")
+
+    def forget(self, key: str) -> None:
+        _path(self._folder, key, "json").unlink(missing_ok=True)
+
+    def count(self) -> int:
+        return sum(1 for _ in self._folder.glob("*/*.json"))
+
+
 class Store:
     """The folder ``store`` in a sweep's ``out``. Making this object touches nothing."""
 
     def __init__(self, out: Path) -> None:
         self.out, self.root = out, out / "store"
         self._marker = self.root / "format.json"
+        self.cells, self.fits = Shelf(self.root / "cells"), Shelf(self.root / "fits")
+
+    def shelf(self, job: Job) -> Shelf:
+        return self.cells if isinstance(job, Cell) else self.fits
 
     @classmethod
     def open(cls, out: Path) -> Store:
@@ -66,13 +124,13 @@ class Store:
         if self._marker.exists():
             version = self._read(self._marker)["format"]
             require(
-                version == FORMAT,
-                f"{self.root} has format {version}, and this version reads format {FORMAT}. "
+                version <= FORMAT,
+                f"{self.root} has format {version}, and this version reads up to {FORMAT}. "
                 "Upgrade frequencyct.",
             )
             return
         require(self.nearest_folder().is_dir(), f"{self.nearest_folder()} is a file. Change --out.")
-        for path in (self.out / "metrics.csv", self.out / "tables", *self.root.glob("[!.]*")):
+        for path in (*(self.out / name for name in _WRITTEN), *self.root.glob("[!.]*")):
             require(
                 not path.exists() or self._marker.exists(),  # Another sweep may just have begun.
                 f"{path} is not from a sweep, and might be overwritten. Choose another --out.",
@@ -83,7 +141,7 @@ class Store:
         return next(path for path in (self.root, *self.root.absolute().parents) if path.exists())
 
     def create(self) -> None:
-        if not self._marker.exists():
+        if not self._marker.exists() or self._read(self._marker)["format"] < FORMAT:
             write_json(self._marker, {"format": FORMAT})
             write_atomically(self.root / ".gitignore", b"*\n")  # It holds patients' images.
 
@@ -95,59 +153,20 @@ class Store:
 
     def has_array(self, kind: Kind, key: str) -> bool:
         try:
-            np.load(self._path(kind, key, "npy"), mmap_mode="r")
+            np.load(_path(self.root / kind, key, "npy"), mmap_mode="r")
         except (FileNotFoundError, ValueError, EOFError):
             return False
         return True
 
     def read_array(self, kind: Kind, key: str) -> Array:
-        path = self._path(kind, key, "npy")
+        path = _path(self.root / kind, key, "npy")
         require(self.has_array(kind, key), f"{path} is missing or damaged. Run the sweep again.")
         return np.asarray(np.load(path))
 
     def write_array(self, kind: Kind, key: str, array: Array) -> None:
         buffer = io.BytesIO()
         np.save(buffer, array)
-        write_atomically(self._path(kind, key, "npy"), buffer.getvalue())
-
-    def read_record(self, key: str) -> Record:
-        """A cell's record. Its status is ``missing`` if it is absent or any of it is cut short."""
-        with suppress(FileNotFoundError, ValueError):
-            record: Record = json.loads(self._path("cells", key, "json").read_bytes())
-            image = self._path("cells", key, "npz")
-            if record["status"] != "ok" or image.stat().st_size == record["bytes"]:
-                return record
-        return {"status": "missing"}
-
-    def write_record(self, key: str, record: Record) -> None:
-        write_json(self._path("cells", key, "json"), record)
-
-    def write_cell(
-        self, key: str, record: Record, image: Array, curves: Mapping[str, Sequence[float]]
-    ) -> None:
-        """The record goes last: a cell exists once it does."""
-        buffer = io.BytesIO()
-        arrays: dict[str, Any] = {f"curve.{n}": np.array(v, np.float32) for n, v in curves.items()}
-        np.savez(buffer, image=image, **arrays)
-        write_atomically(self._path("cells", key, "npz"), buffer.getvalue())
-        self.write_record(key, record | {"bytes": len(buffer.getvalue())})
-
-    def read_image(self, key: str) -> Array:
-        with np.load(self._path("cells", key, "npz")) as cell:
-            return np.asarray(cell["image"])
-
-    def read_curves(self, key: str) -> dict[str, Array]:
-        with np.load(self._path("cells", key, "npz")) as cell:
-            return {name.removeprefix("curve."): cell[name] for name in cell if name != "image"}
-
-    def forget(self, key: str) -> None:
-        self._path("cells", key, "json").unlink(missing_ok=True)
-
-    def count_cells(self) -> int:
-        return sum(1 for _ in self.root.glob("cells/*/*.json"))
-
-    def _path(self, folder: str, key: str, suffix: str) -> Path:
-        return self.root / f"{folder}/{key[:2]}/{key}.{suffix}"
+        write_atomically(_path(self.root / kind, key, "npy"), buffer.getvalue())
 
     def _read(self, path: Path) -> Any:
         try:

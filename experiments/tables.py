@@ -8,8 +8,7 @@ from frequencyct.experiments.console import counted
 from frequencyct.experiments.plan import Plan, Variant
 from frequencyct.experiments.results import Results, describe_geometry
 from frequencyct.metrics import PROTOCOLS, Scores
-
-_UNCHANGED = 0.1  # Of the noisy image's error.
+from frequencyct.metrics.scale import UNCHANGED
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,10 @@ class Entry:
 
 @dataclass(frozen=True)
 class Column:
+    """A method may be trained in one column and zero-shot in the next, so each names its rows."""
+
     title: str
+    variants: list[Variant]
     entries: list[Entry]
 
     def best(self) -> Scores | None:
@@ -38,7 +40,6 @@ class Column:
 class Table:
     """``frame`` holds the same figures in long form. SSIM is in per cent throughout."""
 
-    variants: list[Variant]
     columns: list[Column]
     caption: str
     notes: list[str]
@@ -58,17 +59,18 @@ def summarise(results: Results) -> Table:
     for (dataset, index), block in rows.groupby(["dataset", "condition"], sort=False):
         condition = plan.conditions[index]
         title = f"{dataset}, {100 * condition.dose:g}% dose {condition.label}".strip()
-        entries = []
-        for variant, (_, own) in zip(plan.variants, block.groupby("row"), strict=True):
+        variants, entries = [], []
+        for _, own in block.groupby("row"):
+            variants.append(plan.variant_of(plan.cells[own.index[0]]))
             entries.append(_entry(own))
             records.append(_record(own, entries[-1]))
-            notes += _notes(variant, own, title)
-        columns.append(Column(title, entries))
-        notes += _winning_control(plan.variants, columns[-1])
+            notes += _notes(variants[-1], own, title)
+        columns.append(Column(title, variants, entries))
+        notes += _winning_control(columns[-1])
     if any(variant.budget == "smoke" for variant in plan.variants):
         notes.insert(0, "MEANINGLESS SCORES: budget=smoke only checks that the code runs.")
     caption = _caption(plan, rows, results.protocol)
-    return Table(plan.variants, columns, caption, notes, pd.DataFrame(records))
+    return Table(columns, caption, notes, pd.DataFrame(records))
 
 
 def _entry(own: pd.DataFrame) -> Entry:
@@ -92,7 +94,9 @@ def _record(own: pd.DataFrame, entry: Entry) -> dict[str, object]:
         "patients": own.patient.nunique(),
         "seeds": own.seed.nunique(),
     }
-    setting = "budget trained_on noise protocol photons electronic_variance geometry projector"
+    setting = (
+        "budget trained_on fit_scope noise protocol photons electronic_variance geometry projector"
+    )
     return record | {name: first[name] for name in setting.split()}
 
 
@@ -101,12 +105,13 @@ def _notes(variant: Variant, own: pd.DataFrame, title: str) -> list[str]:
     for status, cells in own[own.status != "ok"].groupby("status"):
         reason = f" ({cells.reason.iloc[0]})" if cells.reason.iloc[0] else ""
         notes.append(f"{len(cells)} of {counted(len(own), 'cell')} {status}{reason}")
-    if not variant.control and (unchanged := int((own.change < _UNCHANGED).sum())):
+    if not variant.control and (unchanged := int((own.change < UNCHANGED).sum())):
         notes.append(f"output nearly equals input in {unchanged} of {counted(len(own), 'cell')}")
     return [f"{variant.title} on {title}: {note}." for note in notes]
 
 
-def _winning_control(variants: list[Variant], column: Column) -> list[str]:
+def _winning_control(column: Column) -> list[str]:
+    variants = column.variants
     psnr = {i: entry.mean.psnr for i, entry in enumerate(column.entries) if entry.mean}
     controls = [i for i in psnr if variants[i].control]
     if not controls:
@@ -123,6 +128,17 @@ def _caption(plan: Plan, rows: pd.DataFrame, protocol: str) -> str:
         + counted(own.patient.nunique(), f"{own.split.iloc[0]} patient".strip())
         for name, own in rows.groupby("dataset", sort=False)
     ]
+    sets = {
+        plan.slices[plan.scans[f.scans[0]].slice].dataset: f
+        for f in plan.fits
+        if f.scope == "training-set"
+    }
+    for name, fit in sets.items():
+        patients = {plan.slices[plan.scans[scan].slice].patient for scan in fit.scans}
+        datasets.append(
+            f"trained on noisy scans of {counted(len(fit.scans), 'slice')} of "
+            f"{counted(len(patients), 'train patient')} in {name}"
+        )
     scanners = dict.fromkeys(
         f"{one['photons']:,.0f} photons a ray at full dose, electronic variance "
         f"{one['electronic_variance']:g}, {describe_geometry(one)}, {one['projector']} projector"

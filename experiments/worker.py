@@ -1,23 +1,30 @@
-"""Running cells: a scan in, a stored image and its record out."""
+"""Running fits and cells: scans in, a stored model or image and its record out."""
 
-import random
+import time
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
 
 import numpy as np
 import torch
 
-from frequencyct import keys, options
-from frequencyct.denoiser import Denoiser
+from frequencyct import calls, keys, options
+from frequencyct.denoiser import Denoiser, Fitted
 from frequencyct.errors import Declined
 from frequencyct.experiments import measure
-from frequencyct.experiments.plan import Cell, Plan, PlannedScan, Variant
+from frequencyct.experiments.plan import Cell, Fit, Job, Plan, Variant
 from frequencyct.experiments.scans import Scans
-from frequencyct.experiments.store import Array, Record, Store
+from frequencyct.experiments.store import Record, Store, write_atomically
 from frequencyct.metrics import score
 from frequencyct.registry import Registry
-from frequencyct.scan import Scan
 from frequencyct.sources import code_key
+from frequencyct.training.checkpoints import State, resumable
+
+Outcome = tuple[Record, dict[str, list[float]], dict[str, Any]]
+"""What goes in the record, the curves, and the arrays."""
+
+_NEEDS = {"cpu", "stack", "training-stack"}
 
 
 class Worker:
@@ -31,30 +38,45 @@ class Worker:
         self.scans = Scans(store, plan)
         self.versions = measure.versions()
 
-    def run(self, cells: Sequence[Cell]) -> None:
-        """Run those of ``cells`` that the store lacks."""
-        if any(self.registry[self.plan.variants[cell.variant].method].budgets for cell in cells):
+    def run(self, jobs: Sequence[Job]) -> None:
+        """Run those of ``jobs`` that the store lacks."""
+        if any(self.registry[self.plan.variants[job.variant].method].budgets for job in jobs):
             # torch loads its compiler for the first optimiser, which is no method's own time.
             torch.optim.Adam([torch.zeros(1, requires_grad=True)])
-        for cell in cells:
-            if self.store.read_record(cell.key)["status"] == "missing":
-                self._run(cell)
+        for job in jobs:
+            if self.store.shelf(job).record(job.key)["status"] == "missing":
+                self._run(job)
 
-    def _run(self, cell: Cell) -> None:
-        planned, variant = self.plan.scans[cell.scan], self.plan.variants[cell.variant]
+    def _run(self, job: Job) -> None:
+        variant, shelf = self.plan.variants[job.variant], self.store.shelf(job)
         record: Record = {
             "method": variant.method,
             "fields": variant.fields,
             "noise": variant.noise,
             "code": variant.code,
-            "scan": planned.key,
             "versions": self.versions,
             "threads": torch.get_num_threads(),
         }
+        if isinstance(job, Cell):
+            record["scan"] = self.plan.scans[job.scan].key
+            if job.fit is not None:
+                fit = self.store.fits.record(self.plan.fits[job.fit].key)
+                if fit["status"] != "ok":
+                    reason = f"its fit: {fit.get('reason', 'it did not finish')}"
+                    status = "skipped" if fit["status"] == "skipped" else "failed"
+                    shelf.write_record(job.key, record | {"status": status, "reason": reason})
+                    return
+                record |= {"fit": self.plan.fits[job.fit].key, "fit_seconds": fit["seconds"]}
         try:
-            outcome, image, curves = self._denoise(planned, variant)
+            method = self._method(variant)
+            device = torch.device("cpu") if "cpu" in method.needs else self.device
+            outcome, curves, arrays = (
+                self._denoise(job, method, device)
+                if isinstance(job, Cell)
+                else self._fit(job, method, device)
+            )
         except Declined as reason:
-            self.store.write_record(cell.key, record | {"status": "skipped", "reason": str(reason)})
+            shelf.write_record(job.key, record | {"status": "skipped", "reason": str(reason)})
         except (Exception, SystemExit) as error:
             if self.debug:
                 raise
@@ -62,63 +84,69 @@ class Worker:
                 "reason": f"{type(error).__name__}: {error}",
                 "trace": traceback.format_exc(),
             }
-            self.store.write_record(cell.key, record | {"status": "failed"})
+            shelf.write_record(job.key, record | {"status": "failed"})
         else:
-            self.store.write_cell(cell.key, record | outcome, image, curves)
+            record |= {"status": "ok", "device": measure.device_name(device)}
+            shelf.write(job.key, record | outcome, curves, **arrays)
+            shelf.checkpoint(job.key).unlink(missing_ok=True)
 
-    def _denoise(
-        self, planned: PlannedScan, variant: Variant
-    ) -> tuple[Record, Array, dict[str, list[float]]]:
-        method = self._method(variant)
-        device = torch.device("cpu") if "cpu" in method.needs else self.device
-        noisy = self.scans.noisy(planned)
+    def _fit(self, fit: Fit, method: Denoiser, device: torch.device) -> Outcome:
+        variant, path = self.plan.variants[fit.variant], self.store.fits.checkpoint(fit.key)
+        scans, curves = self.scans.for_fit(fit.scans, variant, device)
+        states, earlier = list[State](), 0.0
+        with suppress(OSError, RuntimeError, EOFError):  # Absent, or cut short.
+            states, earlier = calls.unpickled(path.read_bytes(), "cpu")
+        start = time.perf_counter() - self.scans.seconds
+
+        def write(states: list[State]) -> None:
+            seconds = earlier + time.perf_counter() - self.scans.seconds - start
+            write_atomically(path, calls.pickled((states, seconds)))
+
+        rng = calls.seed_everything(keys.digest([self.plan.scans[k].key for k in fit.scans]))
+        with self._measured(device) as cost, resumable(states, write, rng):
+            fitted = method.fit(scans, rng)
+        if not hasattr(fitted, "denoise"):
+            raise TypeError(f"fit must return what denoises, not {type(fitted).__name__}")
+        outcome = vars(cost) | {"seconds": earlier + cost.seconds, "resumed": earlier > 0}
+        return outcome, curves, {"model": np.frombuffer(calls.pickled(fitted), np.uint8)}
+
+    def _denoise(self, cell: Cell, method: Denoiser, device: torch.device) -> Outcome:
+        planned, variant = self.plan.scans[cell.scan], self.plan.variants[cell.variant]
+        noisy = self.scans.noisy(cell.scan)
         before = noisy.image.numpy()  # This also compiles the projector, outside the timing.
-        scan, rng = self.scans.fresh(planned, variant.noise, device), seed_everything(planned.key)
-        with measure.measured(device) as cost:
-            result = method.fit([scan], rng).denoise(scan, rng)
-        image, protocol = _checked(result, noisy), self.plan.protocol
+        fitted: Fitted | None = None
+        if cell.fit is not None:
+            model = self.store.fits.array(self.plan.fits[cell.fit].key, "model")
+            fitted = calls.unpickled(model.tobytes(), device)
+        scan, rng = self.scans.fresh(cell.scan, variant, device), calls.seed_everything(planned.key)
+        with self._measured(device) as cost:
+            result = (method.fit([scan], rng) if fitted is None else fitted).denoise(scan, rng)
+        image, protocol = calls.checked_image(result, noisy.geometry.shape), self.plan.protocol
         reference = self.scans.reference(planned, protocol)
         outcome = {
-            "status": "ok",
             "sinogram": keys.digest(noisy.sinogram.numpy()),
-            "device": measure.device_name(device),
-            "seconds": cost.seconds,
-            "memory_mb": cost.memory_mb,
+            **(vars(cost) if method.timed else {}),
             "change": float(np.std(image - before) / max(np.std(before - reference), 1e-6)),
             "scores": {protocol: score(image, reference, protocol)._asdict()},
         }
-        return outcome, image, scan.curves
+        return outcome, scan.curves, {"image": image}
+
+    @contextmanager
+    def _measured(self, device: torch.device) -> Iterator[measure.Cost]:
+        """Less the simulation of the scans that the method asks for on the way."""
+        simulated = self.scans.seconds
+        with measure.measured(device) as cost:
+            yield cost
+        cost.seconds -= self.scans.seconds - simulated
 
     def _method(self, variant: Variant) -> Denoiser:
-        """A new instance for each cell, so that none carries state into the next."""
+        """A new instance for each job, so that none carries state into the next."""
         method = self.registry.create(variant.method, variant.budget, variant.overrides)
         now = keys.digest(code_key(type(method)), options.fields_of(method))
         if now != keys.digest(variant.code, variant.fields):
             raise RuntimeError("the method's files changed after the sweep was planned")
-        if method.fit_scope != "scan":
-            raise Declined(f"a sweep fits on single scans, and its fit_scope is {method.fit_scope}")
-        if unmet := set(method.needs) - {"cpu"}:
+        if method.trained_on == "clean-pairs" and method.fit_scope != "scan":
+            raise Declined("it is fitted on clean pairs, and a sweep gives only noisy scans")
+        if unmet := set(method.needs) - _NEEDS:
             raise Declined(f"it needs {', '.join(sorted(unmet))}, which a sweep cannot give")
         return method
-
-
-def seed_everything(scan_key: str) -> torch.Generator:
-    """Seed the global generators, which ordinary code uses, and return the method's own."""
-    own, shared = np.random.SeedSequence(int(scan_key, 16)).spawn(1)[0].generate_state(2).tolist()
-    random.seed(shared)
-    np.random.seed(shared)
-    torch.manual_seed(shared)
-    return torch.Generator().manual_seed(own)
-
-
-def _checked(result: object, scan: Scan) -> Array:
-    if isinstance(result, torch.Tensor):
-        result = result.detach().float().cpu().numpy()
-    if not isinstance(result, np.ndarray) or result.dtype.kind not in "fiu":
-        raise TypeError(f"denoise must return a real tensor or array, not {type(result).__name__}")
-    if result.shape != scan.geometry.shape:
-        raise ValueError(f"denoise returned shape {result.shape}, not {scan.geometry.shape}")
-    image = np.array(result, np.float32, order="C")
-    if not np.isfinite(image).all():
-        raise ValueError("denoise returned NaN or infinite values")
-    return image

@@ -36,7 +36,16 @@ _HOMES = {
     "read_series": "io",
     "score": "metrics",
 }
-_PACKAGES = ("baselines", "experiments", "io", "metrics", "simulate", "tomography", "training")
+_PACKAGES = (
+    "baselines",
+    "experiments",
+    "io",
+    "metrics",
+    "simulate",
+    "testing",
+    "tomography",
+    "training",
+)
 
 
 def __getattr__(name: str) -> Any:

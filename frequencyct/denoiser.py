@@ -15,7 +15,8 @@ from frequencyct.scan import Scan
 
 Budget = Literal["published", "fast", "smoke"]
 Domain = Literal["sinogram", "image"]
-TrainedOn = Literal["nothing", "noisy-scans", "clean-pairs", "external-weights"]
+FitScope = Literal["scan", "volume", "training-set"]
+TrainedOn = Literal["nothing", "noisy-scans", "clean-pairs", "external-weights", "unstated"]
 
 
 class Fitted(Protocol):
@@ -27,23 +28,26 @@ class Denoiser(ABC):
 
     Attributes:
         name: What users type after ``method=``.
-        fit_scope: What one `fit` sees and serves. A sweep runs only ``scan``, and skips the rest.
+        fit_scope: What one `fit` sees and serves. A sweep stores the wider fits.
         trained_on: What it learnt from, besides the scan at hand. Every table shows it.
-        needs: ``"cpu"`` keeps its scans on the CPU whatever the run's device.
+        needs: ``"cpu"`` keeps its scans on the CPU whatever the run's device. ``"stack"`` gives
+            every scan its adjacent slices, and ``"training-stack"`` only those of a wider fit.
         budgets: For each budget, the fields that differ from their defaults.
         search_space: For tuning: a (low, high) range or a list of choices for each field.
         control: True for a plain filter that a real method ought to beat.
+        timed: False where the time that `denoise` takes is not the method's own.
         citation: The method's source.
         departures: Where this version differs from the source, or settles what it leaves open.
     """
 
     name: ClassVar[str]
-    fit_scope: ClassVar[Literal["scan", "volume", "training-set"]] = "scan"
+    fit_scope: ClassVar[FitScope] = "scan"
     trained_on: ClassVar[TrainedOn] = "nothing"
     needs: ClassVar[tuple[str, ...]] = ()
     budgets: ClassVar[Mapping[Budget, Mapping[str, Any]]] = {}
     search_space: ClassVar[Mapping[str, Any]] = {}
     control: ClassVar[bool] = False
+    timed: ClassVar[bool] = True
     citation: ClassVar[str] = ""
     departures: ClassVar[tuple[str, ...]] = ()
 
@@ -78,10 +82,19 @@ class ArrayDenoiser(Denoiser):
         """Whether the array's last row neighbours its first."""
         return self.domain == "sinogram" and scan.geometry.full_turn
 
-    def denoise(self, scan: Scan, rng: torch.Generator) -> torch.Tensor:
+    def noise_level(self, scan: Scan) -> float:
+        """The estimated deviation of the noise, on the array's scale of 0 to 1."""
+        in_sinogram = self.domain == "sinogram"
+        sigma = float(scan.noise.variance.mean().sqrt()) if in_sinogram else scan.noise.sigma
+        return min(max(sigma / float(self._range(scan)[2]), 1e-9), 1)
+
+    def _range(self, scan: Scan) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
         noisy = scan.sinogram if self.domain == "sinogram" else scan.image
         low, high = noisy.aminmax()
-        span = (high - low).clamp(min=torch.finfo(noisy.dtype).tiny)
+        return noisy, low, (high - low).clamp(min=torch.finfo(noisy.dtype).tiny)
+
+    def denoise(self, scan: Scan, rng: torch.Generator) -> torch.Tensor:
+        noisy, low, span = self._range(scan)
         result = self.denoise_array((noisy - low) / span, scan, rng)
         denoised = torch.as_tensor(result).to(noisy) * span + low
         return scan.reconstruct(denoised) if self.domain == "sinogram" else denoised

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import time
 from dataclasses import fields, is_dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,8 @@ import numpy as np
 NUMERICS = 1
 """The version of the core's arithmetic. Raising it makes every sweep compute its cells anew.
 tests/test_golden.py fails when a change moves the numbers, and asks for that."""
+
+_SETTLED_SECONDS = 3  # A newer file could change again within one tick of its disk's clock.
 
 
 def canonical(value: Any) -> Any:
@@ -47,5 +51,14 @@ def digest(*values: Any) -> str:
 def _contents(path: Path) -> str:
     if path.is_dir():
         return digest({entry.name: entry for entry in path.iterdir()})
+    status = path.stat()
+    if time.time() - status.st_ctime < _SETTLED_SECONDS:
+        return _file_contents.__wrapped__(path)
+    return _file_contents(path, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@cache
+def _file_contents(path: Path, *version: int) -> str:
+    """Every cell checks its method's files, and a checkpoint may hold gigabytes."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

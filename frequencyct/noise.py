@@ -53,6 +53,10 @@ class Noise:
         """New sinogram noise: normal, independent between rays, with that variance."""
         return _draw(self.variance, rng)
 
+    def draw_image(self, rng: torch.Generator) -> torch.Tensor:
+        """New image noise, in the image's units: a `draw`, reconstructed."""
+        return self._reconstructed(self.draw(rng))
+
     @cached_property
     def spectrum(self) -> torch.Tensor:
         """The image noise's power spectrum inside the body, in the image's units squared.
@@ -82,13 +86,16 @@ class Noise:
 
     def _propagated(self, variance: Array) -> Array:
         """The spectrum that rays of this variance give inside the body."""
-        scan, rng = self._scan, torch.Generator().manual_seed(0)
+        rng = torch.Generator().manual_seed(0)
         draws = torch.stack([_draw(self._tensor(variance), rng) for _ in range(_DRAWS)])
-        images = scan.reconstruct(draws) - scan.to_image_units(draws.new_zeros(()))
+        images = self._reconstructed(draws)
         taper = ndimage.gaussian_filter(self._body, 2, mode="constant")
         power = np.abs(np.fft.fft2(_numpy(images) * taper)) ** 2 / np.sum(taper**2)
         widths = np.divide(taper.shape, 256)
         return np.asarray(ndimage.gaussian_filter(power.mean(0), widths, mode="wrap"))
+
+    def _reconstructed(self, noise: torch.Tensor) -> torch.Tensor:
+        return self._scan.reconstruct(noise) - self._scan.to_image_units(noise.new_zeros(()))
 
     def _tensor(self, array: Array) -> torch.Tensor:
         return torch.tensor(array, dtype=torch.float32, device=self._scan.device)

@@ -18,7 +18,7 @@ from types import ModuleType
 from typing import Any
 
 from frequencyct import keys, options
-from frequencyct.denoiser import Budget, Denoiser, TrainedOn
+from frequencyct.denoiser import Budget, Denoiser, FitScope, TrainedOn
 from frequencyct.errors import InputError, require
 
 ENTRY_POINTS = "frequencyct.denoisers"
@@ -62,11 +62,7 @@ class Registry:
 
     def create(self, name: str, budget: Budget, fields: Mapping[str, Any]) -> Denoiser:
         """The method at a budget, with ``fields`` on top."""
-        options.require_known("budget", budget, typing.get_args(Budget))
-        method = self[name]
-        return options.build(
-            method, {**method.budgets.get(budget, {}), **fields}, f"methods.{name}"
-        )
+        return build(self[name], budget, fields)
 
     def _add_plugin(self, source: str, load: Callable[[], Any]) -> list[str]:
         try:
@@ -106,6 +102,13 @@ def create(name: str, /, budget: Budget = "fast", **fields: Any) -> Denoiser:
     return Registry().create(name, budget, fields)
 
 
+def build(method: type[Denoiser], budget: Budget, fields: Mapping[str, Any]) -> Denoiser:
+    """An instance at a budget, with ``fields`` on top."""
+    options.require_known("budget", budget, typing.get_args(Budget))
+    values = {**method.budgets.get(budget, {}), **fields}
+    return options.build(method, values, f"methods.{method.name}")
+
+
 def _check_contract(method: type[Denoiser]) -> None:
     where = f"{method.__qualname__} in {inspect.getfile(method)}"
     require(
@@ -116,16 +119,22 @@ def _check_contract(method: type[Denoiser]) -> None:
         "__dataclass_fields__" in vars(method) or not inspect.get_annotations(method),
         f"{where}: put @dataclass(frozen=True) above the class, so that its fields are options",
     )
-    require(
-        method.trained_on in typing.get_args(TrainedOn),
-        f"{where}: " + options.unknown("trained_on", method.trained_on, typing.get_args(TrainedOn)),
-    )
+    for name, kind in (("trained_on", TrainedOn), ("fit_scope", FitScope)):
+        value, choices = getattr(method, name), typing.get_args(kind)
+        require(value in choices, f"{where}: {options.unknown(name, value, choices)}")
+    require(not isinstance(method.needs, str), f'{where}: needs is a tuple, such as ("cpu",)')
+
+
+def _import_file(path: Path) -> ModuleType:
+    module = _run_file(path)
+    sys.modules[module.__name__] = module  # A copy in another folder may have taken the name.
+    return module
 
 
 @cache
-def _import_file(path: Path) -> ModuleType:
-    """Run a plugin file once, under a name that cannot hide another module."""
-    name = f"frequencyct_plugin_{keys.digest(str(path))[:12]}"
+def _run_file(path: Path) -> ModuleType:
+    """Its module is named after its contents, so a stored fit still loads if the file moves."""
+    name = f"frequencyct_plugin_{keys.digest(path)[:12]}"
     loader = SourceFileLoader(name, str(path))
     spec = importlib.util.spec_from_file_location(name, path, loader=loader)
     assert spec

@@ -5,8 +5,9 @@ from __future__ import annotations
 import copy
 import warnings
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -24,6 +25,24 @@ Origin = Literal["simulated", "measured", "image"]
 Device = torch.device | str | None
 
 
+class Stack(NamedTuple):
+    """A scan among its neighbours, from the feet to the head. Each has noise of its own.
+
+    Attributes:
+        scans: The scan itself, and up to two on each side.
+        own: Its index in ``scans``.
+        offsets_mm: How far each lies from it.
+    """
+
+    scans: Sequence[Scan]
+    own: int
+    offsets_mm: tuple[float, ...]
+
+    def neighbours(self, reach: int = 2) -> list[int]:
+        """The indices of the others, up to ``reach`` slices away."""
+        return [k for k in range(len(self.scans)) if 0 < abs(k - self.own) <= reach]
+
+
 class Scan:
     """One noisy slice. Make one with `from_sinogram`, `from_image` or ``simulate_scan``.
 
@@ -32,6 +51,7 @@ class Scan:
         origin: ``simulated`` or ``measured``: `image` is the ramp FBP of `sinogram`.
             ``image``: `image` is the input itself, and `sinogram` is its re-projection.
         mu_water: Water's attenuation per mm, or None for a scan that has no HU scale.
+        stack: The adjacent slices, if the method `needs` them and there are any.
         curves: What `log` has kept.
     """
 
@@ -54,6 +74,7 @@ class Scan:
         self._data = data
         self.geometry, self.origin, self.mu_water = geometry, origin, mu_water
         self._true_noise = true_noise
+        self.stack: Stack | None = None
         self.curves: dict[str, list[float]] = defaultdict(list)
 
     @classmethod

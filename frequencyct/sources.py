@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from functools import cache
 from importlib.util import find_spec, resolve_name
+from itertools import product
 from pathlib import Path
 
 from frequencyct import keys
@@ -32,7 +33,7 @@ def code_key(method: type[Denoiser]) -> str:
 
 
 def _collect(module: str, path: Path, files: dict[str, Path]) -> None:
-    """Add ``module``, and what it imports from its own folder or package."""
+    """Add ``module``, and what it imports from its own folder or package, or from loose code."""
     if module in files:
         return
     files[module] = path
@@ -40,21 +41,44 @@ def _collect(module: str, path: Path, files: dict[str, Path]) -> None:
     parts = package.split(".") if package else []
     # A built-in's own package is frequencyct.baselines, say: the core has a version instead.
     own = parts[:2] if parts[:1] == ["frequencyct"] else []
-    root = path.parents[len(parts) - len(own)]
+    home = path.parents[len(parts) - len(own)]
     for name in _imports(path, package):
         names = name.split(".")
-        if names[: len(own)] == own:
-            for depth in range(len(own) + 1, len(names) + 1):
-                stem = root.joinpath(*names[len(own) : depth])
-                for file in (stem / "__init__.py", stem.with_suffix(".py")):
-                    if file.is_file() and _is_local(names[0], module):
-                        _collect(".".join(names[:depth]), file, files)
+        if names[: len(own)] != own or not _is_local(names[0], module):
+            continue
+        roots = [home] if own else [home, *_loose_roots(names[0])]
+        for root, depth in product(roots, range(len(own) + 1, len(names) + 1)):
+            stem = root.joinpath(*names[len(own) : depth])
+            for file in (stem / "__init__.py", stem.with_suffix(".py")):
+                if file.is_file():
+                    _collect(".".join(names[:depth]), file, files)
+
+
+def _loose_roots(top: str) -> list[Path]:
+    """Where ``top`` is imported from, unless it is an installed library or the standard one.
+
+    That is code reached through ``sys.path``, PYTHONPATH or an editable install.
+    """
+    if top in sys.stdlib_module_names or top in ("frequencyct", "__main__"):
+        return []
+    if not (
+        spec := getattr(sys.modules[top], "__spec__", None)
+        if top in sys.modules
+        else find_spec(top)
+    ):
+        return []
+    places = spec.submodule_search_locations or [spec.origin or ""]
+    return [Path(place).parent for place in places if place and not _installed(place)]
+
+
+def _installed(file: str) -> bool:
+    return bool({"site-packages", "dist-packages"} & set(Path(file).parts))
 
 
 def _is_local(top: str, importer: str) -> bool:
     """An installed package's neighbours are other libraries. A plugin file's are its own."""
     own = importer.partition(".")[0]
-    installed = "site-packages" in Path(getattr(sys.modules.get(own), "__file__", None) or "").parts
+    installed = _installed(getattr(sys.modules.get(own), "__file__", None) or "")
     return top == own or not (installed or top == "frequencyct")
 
 

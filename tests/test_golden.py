@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from frequencyct import Scan, create, keys, score
-from frequencyct.experiments.worker import seed_everything
+from frequencyct.calls import seed_everything
 from frequencyct.simulate import Simulation, slice_key
 from frequencyct.tomography import WINDOWS
 from frequencyct.tomography.counts import CountModel

@@ -14,6 +14,7 @@ from frequencyct.io.series import Pixels, Series
 Key = TypeVar("Key", bound=Hashable)
 
 _PLACEHOLDERS = {"", "anon", "anonymized", "anonymised", "anonymous", "none", "unknown"}
+_UNIQUE_DIGITS = 24
 
 
 def assemble(frames: Iterable[Frame], left_out: Counter[str]) -> list[Series]:
@@ -74,7 +75,15 @@ def _series(stack: list[Frame], patient: str, uid: str, identified: bool) -> Ser
         decode,
         stack[0].unsuitable,
         identified,
+        keys.digest(_person(stack[0]) or uid),
+        _study(stack[0]),
     )
+
+
+def _study(frame: Frame) -> str:
+    """The Cancer Imaging Archive gives a UID a new root in each collection, and keeps its end."""
+    end = frame.study.rpartition(".")[2]
+    return frame.study and keys.digest(end if len(end) >= _UNIQUE_DIGITS else frame.study)
 
 
 def _grouped(frames: Iterable[Frame], key: Callable[[Frame], Key]) -> dict[Key, list[Frame]]:

@@ -38,10 +38,8 @@ def find_series(path: str | os.PathLike[str]) -> Catalog:
             found: list[dicom_file.Frame] | Series | str = dicom_file.read_header(file)
         else:
             # Some datasets call every volume ct.nii.gz. Then the folders tell them apart.
-            patient = (
-                name if names[name] == 1 else file.relative_to(root).with_name(name).as_posix()
-            )
-            found = nifti.read_header(file, patient)
+            place = file.with_name(name).relative_to(root if in_folder else root.parent).as_posix()
+            found = nifti.read_header(file, name if names[name] == 1 else place, place)
         if isinstance(found, str):
             left_out[found] += 1
             continue

@@ -19,8 +19,8 @@ _MM = {"meter": 1000.0, "micron": 0.001}
 _FAT_HU = -50  # Any CT slice holds something below this. Masks and MR images do not.
 
 
-def read_header(path: Path, patient: str) -> Series | str:
-    """The volume, or why it is none."""
+def read_header(path: Path, patient: str, place: str) -> Series | str:
+    """The volume, or why it is none. ``place`` is its path in the dataset, less the suffix."""
     with reading(path):
         image: Any = nibabel.load(path)
         if len(image.shape) < 2 or np.prod(image.shape[3:]) > 1:
@@ -56,6 +56,7 @@ def read_header(path: Path, patient: str) -> Series | str:
         tuple(positions.round(3).tolist()),
         (path,) * slices,
         decode,
+        person=keys.digest(place),
     )
     with reading(path):
         middle = image.dataobj[(slice(None), slice(None), shape[2] // 2)[: len(image.shape)]]

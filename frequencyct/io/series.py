@@ -38,6 +38,8 @@ class Series:
         files: Each slice's file.
         unsuitable: Why a benchmark would leave this series out, or None.
         identified: Whether its headers hold a person's name or birth date.
+        person, study: Equal for the series of one patient and of one study, in any folder. They
+            stand for IDs, so they must not be stored. A NIfTI file has no study.
     """
 
     patient: str
@@ -49,6 +51,8 @@ class Series:
     _decode: Callable[[Sequence[int]], Pixels] = field(repr=False)
     unsuitable: str | None = None
     identified: bool = False
+    person: str = field(default="", repr=False)
+    study: str = field(default="", repr=False)
 
     def __post_init__(self) -> None:
         require(

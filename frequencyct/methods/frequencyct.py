@@ -46,7 +46,7 @@ class FrequencyCT(Denoiser):
         },
         "smoke": {"steps": 10},
     }
-    search_space = {"rate": (3e-4, 4e-3), "focus": (0.0, 1.0), "beta": (0.3, 0.9)}
+    search_space = {"rate": (3e-4, 4e-3), "focus": (0.0, 1.0), "crop": (14, 30)}
     departures = (
         "No code is published. The radius's unit, Z, beta, the width, the absence of biases, the "
         "decay of the rate and the borders are assumptions.",

@@ -1,17 +1,28 @@
 """The fit loop, crops and shared networks. Plugins may use all of it."""
 
+from frequencyct.training.boost import Boosted, gain_for
 from frequencyct.training.crops import Crops, apply_to_array, extend, trim
 from frequencyct.training.loop import Schedule, build, fit, require_positive
-from frequencyct.training.networks import PlainCNN
+from frequencyct.training.networks import PlainCNN, UNet, pad_to_multiple
+from frequencyct.training.pool import Example
+from frequencyct.training.trained import Map, Model, TrainedDenoiser
 
 __all__ = [
+    "Boosted",
     "Crops",
+    "Example",
+    "Map",
+    "Model",
     "PlainCNN",
     "Schedule",
+    "TrainedDenoiser",
+    "UNet",
     "apply_to_array",
     "build",
     "extend",
     "fit",
+    "gain_for",
+    "pad_to_multiple",
     "require_positive",
     "trim",
 ]

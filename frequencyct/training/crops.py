@@ -84,13 +84,14 @@ class Crops:
     def cut(
         self, arrays: torch.Tensor, step: int, margin: int = 0, layers: torch.Tensor | None = None
     ) -> torch.Tensor:
-        """One step's crops, (batch, 1, side + 2 margin, side + 2 margin).
+        """One step's crops, (batch, channels, side + 2 margin, side + 2 margin).
 
-        ``arrays`` has been extended by ``margin``. It is 2-D, or a stack from which ``layers``
-        picks one array for each crop.
+        ``arrays`` has been extended by ``margin``. It is 2-D, or a stack of channels, from which
+        ``layers`` may pick one for each crop.
         """
         height, width = (side + 2 * margin for side in self._sides)
         windows = arrays.unfold(-2, height, 1).unfold(-2, width, 1)
         rows, columns = self._corners[step].T
-        crops = windows[rows, columns] if layers is None else windows[layers, rows, columns]
-        return crops[:, None]
+        if layers is not None:
+            return windows[layers, rows, columns][:, None]
+        return windows.view(-1, *windows.shape[-4:])[:, rows, columns].transpose(0, 1)

@@ -3,23 +3,49 @@
 import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from copy import deepcopy
+from dataclasses import dataclass
 from typing import Literal, TypeVar
 
 import torch
 from torch import nn
 
 from frequencyct.errors import require
+from frequencyct.training.checkpoints import ACTIVE
 
-Schedule = Literal["cosine", "linear", "warm-linear", "constant", "halve-late"]
+Schedule = Literal[
+    "cosine",
+    "linear",
+    "warm-linear",
+    "constant",
+    "halve-late",
+    "halve-midway",
+    "halve-thrice",
+    "halve-fifths",
+    "late-linear",
+    "cosine-ramps",
+]
 Network = TypeVar("Network", bound=nn.Module)
 
+
+def _cosine(done: float) -> float:
+    return (1 + math.cos(math.pi * min(max(done, 0), 1))) / 2
+
+
 SCHEDULES: dict[Schedule, Callable[[float], float]] = {
-    "cosine": lambda done: (1 + math.cos(math.pi * done)) / 2,
+    "cosine": _cosine,
     "linear": lambda done: 1 - done,
     "warm-linear": lambda done: min(1, 0.04 + done / 0.05) * (1 - done),
     "constant": lambda done: 1,
     "halve-late": lambda done: 1 if done < 0.75 else 0.5,
+    "halve-midway": lambda done: 1 if done < 0.5 else 0.5,
+    "halve-thrice": lambda done: 0.5 ** max(int(6 * done) - 2, 0),
+    "halve-fifths": lambda done: 0.5 ** int(5 * done),
+    "late-linear": lambda done: min(1, (1 - done) / 0.7),
+    "cosine-ramps": lambda done: (1 - _cosine(done / 0.1)) * _cosine((done - 0.7) / 0.3) ** 2,
 }
+
+_EPOCHS, _PATIENCE = 100, 5
 
 
 def exact_convolutions() -> AbstractContextManager[None]:
@@ -43,36 +69,83 @@ def fit(
     steps: int,
     rate: float,
     schedule: Schedule | Callable[[float], float] = "cosine",
+    beta1: float = 0.9,
     beta2: float = 0.999,
+    epsilon: float = 1e-8,
+    decay: float = 0.0,
+    validate: Callable[[], float] | None = None,
+    stride: int = 1,
     log: Callable[..., None] | None = None,
 ) -> None:
     """Minimise ``loss(step)`` with Adam, and leave the network in evaluation mode.
 
-    A schedule maps the fraction of steps done to a factor on ``rate``. A short run wants a lower
-    ``beta2``, or its first, large gradients damp every later step. ``log``, such as ``scan.log``,
-    gets each step's loss after the last step, so that a GPU never waits for it.
+    In a sweep's stored fit it saves its state at times, and an interrupted run goes on from there.
+
+    Args:
+        schedule: Maps the fraction of steps done to a factor on ``rate``.
+        beta2: A short run wants a lower one, or its first, large gradients damp every later step.
+        decay: AdamW's.
+        validate: Gives the validation loss, after each hundredth of the steps. The rate is halved
+            after five without a better one, and the weights of the best are kept.
+        stride: A run is resumed only at a multiple of this, for a loss that keeps state between.
+        log: Such as ``scan.log``. It gets the losses at the end, so that no GPU waits for it.
     """
     factor = schedule if callable(schedule) else SCHEDULES[schedule]
-    optimiser = torch.optim.Adam(network.parameters(), rate, (0.9, beta2), fused=True)
+    optimiser = torch.optim.AdamW(
+        network.parameters(), rate, (beta1, beta2), epsilon, decay, fused=True
+    )
     losses = torch.zeros(steps, device=next(network.parameters()).device)
-    network.train()
+    first, plateau, checkpoints = 0, _Plateau(), ACTIVE.get()
+    if checkpoints and (saved := checkpoints.begin()):
+        network.load_state_dict(saved["network"])
+        optimiser.load_state_dict(saved["optimiser"])
+        first, plateau = len(saved["losses"]), saved["plateau"]
+        losses[:first] = saved["losses"]
     # Adam's averages for dead units decay into denormal floats, which some CPUs crawl through.
     torch.set_flush_denormal(True)
     try:
         with torch.enable_grad(), exact_convolutions():
-            for step in range(steps):
-                optimiser.param_groups[0]["lr"] = rate * factor(step / steps)
+            network.train()
+            for step in range(first, steps):
+                optimiser.param_groups[0]["lr"] = rate * factor(step / steps) * plateau.factor
                 optimiser.zero_grad()
                 value = loss(step)
                 value.backward()  # type: ignore[no-untyped-call]
                 optimiser.step()
-                losses[step] = value.detach()
+                losses[step], done = value.detach(), step + 1
+                if validate and done * _EPOCHS // steps > step * _EPOCHS // steps:
+                    plateau.judge(network, validate)
+                if checkpoints and (done == steps or (done % stride == 0 and checkpoints.due())):
+                    state = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
+                    checkpoints.save(
+                        deepcopy(state | {"plateau": plateau, "losses": losses[:done]})
+                    )
     finally:
         torch.set_flush_denormal(False)
+    if plateau.weights:
+        network.load_state_dict(plateau.weights)
     network.eval()
     if log:
         for number in losses.tolist():
             log(loss=number)
+
+
+@dataclass
+class _Plateau:
+    factor: float = 1.0
+    best: float = math.inf
+    waited: int = 0
+    weights: dict[str, torch.Tensor] | None = None
+
+    @torch.no_grad()
+    def judge(self, network: nn.Module, validate: Callable[[], float]) -> None:
+        network.eval()
+        loss, self.waited = validate(), self.waited + 1
+        network.train()
+        if loss < self.best:
+            self.best, self.waited, self.weights = loss, 0, deepcopy(network.state_dict())
+        elif self.waited == _PATIENCE:
+            self.factor, self.waited = self.factor / 2, 0
 
 
 def require_positive(method: object, *names: str) -> None:

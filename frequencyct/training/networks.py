@@ -2,12 +2,13 @@
 
 import torch
 from torch import nn
+from torch.nn.functional import interpolate, max_pool2d, pad
 
 from frequencyct.training.crops import trim
 
 
 class PlainCNN(nn.Module):
-    """3x3 layers with ReLU, then a 1x1 layer, with orthogonal weights and no padding.
+    """3x3 layers with a ReLU of negative ``slope``, then a 1x1 layer. Orthogonal, and unpadded.
 
     Without biases it is homogeneous: f(a x) = a f(x) for a > 0.
 
@@ -16,7 +17,13 @@ class PlainCNN(nn.Module):
     """
 
     def __init__(
-        self, channels: int, layers: int, *, bias: bool = False, residual: bool = False
+        self,
+        channels: int,
+        layers: int,
+        *,
+        bias: bool = False,
+        residual: bool = False,
+        slope: float = 0.0,
     ) -> None:
         super().__init__()
         self.margin, self.residual = layers, residual
@@ -27,8 +34,82 @@ class PlainCNN(nn.Module):
             nn.init.orthogonal_(layer.weight)
             if layer.bias is not None:
                 nn.init.zeros_(layer.bias)
-        self.layers = nn.Sequential(*(m for conv in hidden for m in (conv, nn.ReLU(True))), last)
+        activation = nn.LeakyReLU(slope, True) if slope else nn.ReLU(True)
+        self.layers = nn.Sequential(*(m for conv in hidden for m in (conv, activation)), last)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         y: torch.Tensor = self.layers(x)
         return y + trim(x, self.margin) if self.residual else y
+
+
+class UNet(nn.Module):
+    """The U-Net of Noise2Noise (Lehtinen et al., ICML 2018), for arrays of any size.
+
+    Args:
+        channels: The encoder's width. The decoder and the head have twice as many.
+        depth: How often the size is halved.
+        transposed: Upsample with transposed convolutions, or else by repeating samples.
+        slope: The leaky ReLUs'.
+        he_scale: Start from He's normal weights times this. None keeps torch's own.
+    """
+
+    def __init__(
+        self,
+        channels: int = 48,
+        depth: int = 5,
+        *,
+        transposed: bool = True,
+        slope: float = 0.2,
+        he_scale: float | None = None,
+    ) -> None:
+        super().__init__()
+
+        def layers(*widths: int, size: int = 3) -> nn.Sequential:
+            convolutions = (
+                nn.Conv2d(widths[k], width, size, padding=size // 2)
+                for k, width in enumerate(widths[1:])
+            )
+            return nn.Sequential(*(m for c in convolutions for m in (c, nn.LeakyReLU(slope, True))))
+
+        def upsampling(width: int) -> nn.Module:
+            return nn.ConvTranspose2d(width, width, 2, 2, bias=False) if transposed else _Repeat()
+
+        w = channels
+        below, skips = [w] + [2 * w] * (depth - 1), [w] * (depth - 1) + [1]
+        self.down = nn.ModuleList([layers(1, w, w), *(layers(w, w) for _ in range(depth - 1))])
+        self.bottom = layers(w, w)
+        self.up = nn.ModuleList(map(upsampling, below))
+        self.merge = nn.ModuleList(
+            layers(a + b, 2 * w, 2 * w) for a, b in zip(below, skips, strict=True)
+        )
+        self.head = layers(2 * w, 2 * w, 2 * w, size=1).append(nn.Conv2d(2 * w, 1, 1))
+        if he_scale is not None:
+            for name, values in self.named_parameters():
+                if name.endswith("bias"):
+                    nn.init.zeros_(values)
+                else:
+                    nn.init.kaiming_normal_(values).data.mul_(he_scale)
+
+    def forward(self, y: torch.Tensor) -> torch.Tensor:
+        skips = [pad_to_multiple(y, 2 ** len(self.down))]
+        for block in self.down:
+            skips.append(max_pool2d(block(skips[-1]), 2))
+        x = self.bottom(skips.pop())
+        for up, merge in zip(self.up, self.merge, strict=True):
+            x = merge(torch.cat([up(x), skips.pop()], 1))
+        output: torch.Tensor = self.head(x)
+        return output[..., : y.shape[-2], : y.shape[-1]]
+
+
+class _Repeat(nn.Module):
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        repeated: torch.Tensor = interpolate(x, scale_factor=2)
+        return repeated
+
+
+def pad_to_multiple(x: torch.Tensor, multiple: int) -> torch.Tensor:
+    """Repeat the last row and column of a batch until each side is a multiple."""
+    rows, columns = (-side % multiple for side in x.shape[-2:])
+    padded = pad(x, (0, columns, 0, rows), "replicate") if rows or columns else x
+    # With one channel the two layouts coincide, and torch would take the slower.
+    return torch.empty_like(padded, memory_format=torch.channels_last).copy_(padded)

@@ -1,7 +1,7 @@
 # @package _global_
-# Real slices that ship in the pydicom-data package.
+# A real slice that ships in the pydicom-data package.
 data: demo
 overrides:
-  - method=fbp,lowpass,bm3d,zsn2n,frequencyct
+  - method=fbp,bm3d,zsn2n,pixel2pixel,neighbor2neighbor,neighbor2inverse,frequencyct
   - dose=0.1
   - simulation.photons=5e5

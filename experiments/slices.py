@@ -1,0 +1,81 @@
+"""The slices that a sweep reads: those it scores, those it trains on, and their neighbours."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from frequencyct.errors import InputError
+from frequencyct.experiments.datasets import Pick
+from frequencyct.experiments.plan import Slice
+from frequencyct.experiments.store import Array, Store
+from frequencyct.simulate import slice_key
+
+_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class Source:
+    """One series' chosen slices. With ``stacks``, their neighbours are read too."""
+
+    dataset: str
+    split: str | None
+    pick: Pick
+    scored: bool
+    stacks: bool
+
+    @cached_property
+    def indices(self) -> list[int]:
+        """Of every slice that is read, in the series."""
+        chosen = self.pick.indices
+        return sorted({k for i in chosen for k in self.pick.stack(i)}) if self.stacks else chosen
+
+    def pixels(self, indices: Sequence[int]) -> Iterator[tuple[int, Array]]:
+        for start in range(0, len(indices), _AT_ONCE):
+            some = indices[start : start + _AT_ONCE]
+            yield from zip(some, self.pick.series.read(some), strict=True)
+
+
+class Slices:
+    """Reads each slice once, for its key.
+
+    Attributes:
+        all: A plan's slices.
+        chosen: For each source, the places in ``all`` of its chosen slices.
+    """
+
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self.sources, self.all, self.chosen = sources, list[Slice](), list[list[int]]()
+        for source in sources:
+            series = source.pick.series
+            keys = {i: slice_key(hu, series.pixel_mm) for i, hu in source.pixels(source.indices)}
+            places = {index: len(self.all) + k for k, index in enumerate(keys)}
+            self.chosen.append([places[index] for index in source.pick.indices])
+            stacked = set(source.pick.indices if source.stacks else ())
+            for index, key in keys.items():
+                # Equal pixels get equal noise, so a copy of a slice is no neighbour.
+                near = source.pick.stack(index) if index in stacked else []
+                near = [other for other in near if other == index or keys[other] != key]
+                at = series.positions_mm
+                stack = [(places[k], round(at[k] - at[index], 3)) for k in near if len(near) > 1]
+                where = source.dataset, source.split, series.patient, source.pick.number, index
+                self.all.append(Slice(*where, series.shape, series.pixel_mm, key, stack))
+        self._check_apart()
+
+    def store(self, store: Store) -> None:
+        """Copy the slices into the store, so that workers and reports need no input file."""
+        planned = iter(self.all)
+        for source in self.sources:
+            own = {index: next(planned).key for index in source.indices}
+            absent = [i for i, key in own.items() if not store.has_array("references", key)]
+            for index, hu in source.pixels(absent):
+                store.write_array("references", own[index], hu)
+
+    def _check_apart(self) -> None:
+        """Headers cannot show that a NIfTI file is a copy of another, or of a DICOM series."""
+        trained = {(one.dataset, one.key): one for one in self.all if one.split == "train"}
+        for one in self.all:
+            if one.split != "train" and (twin := trained.get((one.dataset, one.key))):
+                raise InputError(
+                    f"{twin.patient} in train/ and {one.patient} in {one.split}/ hold the same "
+                    "slice. Keep each patient in one split."
+                )

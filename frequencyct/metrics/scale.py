@@ -1,0 +1,48 @@
+"""Whether an image shows its scan at all: in the same units, and the same way up."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage, stats
+
+UNCHANGED = 0.1
+"""Output nearly equals input if it moved by less than this share of the input's error."""
+
+_SLOPES = (0.8, 1.25)
+_OFFSET = 0.1  # Of the noisy image's range, once blurred: about 120 HU.
+
+_TURNS: dict[str, Callable[[NDArray[np.floating]], NDArray[np.floating]]] = {
+    "transposed": np.transpose,
+    "upside down": np.flipud,
+    "mirrored left to right": np.fliplr,
+    "turned by 180 degrees": lambda image: np.rot90(image, 2),
+    "turned to the left": lambda image: np.rot90(image, -1),
+    "turned to the right": np.rot90,
+}
+
+
+def scale_problem(image: NDArray[np.floating], noisy: NDArray[np.floating]) -> str | None:
+    """Why ``image`` cannot be a denoised ``noisy``, or None. It needs no reference.
+
+    Both are blurred until the noise is gone, so a poor denoiser passes and a wrong scale does not.
+    """
+    ours, theirs = (ndimage.gaussian_filter(one, min(one.shape) / 64) for one in (noisy, image))
+    if np.ptp(ours) == 0:
+        return None
+    if np.ptp(theirs) == 0:
+        return f"it is {theirs.flat[0]:g} everywhere"
+    line = stats.linregress(ours.ravel(), theirs.ravel())
+    for name, undo in _TURNS.items():
+        if (turned := undo(theirs)).shape == ours.shape:
+            # By a wide margin, since a body is nearly symmetric.
+            misfit = 1 - np.corrcoef(ours.ravel(), turned.ravel())[0, 1] ** 2
+            if 3 * misfit + 1e-4 < 1 - line.rvalue**2:
+                return f"it looks {name}"
+    offset = abs(theirs.mean() - ours.mean())
+    if not _SLOPES[0] <= line.slope <= _SLOPES[1] or offset > _OFFSET * np.ptp(ours):
+        return (
+            f"its values follow {line.slope:.3g} x the scan's {line.intercept:+.4g}: "
+            "undo any scaling, offset or display window"
+        )
+    return "it shows something else than this scan" if line.rvalue < 0.9 else None

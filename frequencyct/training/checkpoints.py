@@ -1,0 +1,72 @@
+"""Resuming an interrupted fit where it stopped."""
+
+import random
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import numpy as np
+import torch
+
+INTERVAL_SECONDS = 30.0
+
+State = dict[str, Any]
+
+
+class Checkpoints:
+    """The latest state of each run of the fit loop, counted in order, and of the generators.
+
+    A method's ``fit`` is resumed by calling it again with the same seeds. What it does outside
+    the loop is done again, and each run of the loop goes on from its own saved state.
+    """
+
+    def __init__(
+        self, states: list[State], write: Callable[[list[State]], None], rng: torch.Generator
+    ) -> None:
+        self._states, self._write, self._rng = states, write, rng
+        self._run, self._saved_at = -1, time.monotonic()
+
+    def begin(self) -> State | None:
+        """The next run's saved state, if any. The generators are set back to it."""
+        self._run += 1
+        if self._run == len(self._states):
+            return None
+        state = self._states[self._run]
+        own, python, numpy, cpu, cuda = state["generators"]
+        self._rng.set_state(own)
+        random.setstate(python)
+        np.random.set_state(numpy)
+        torch.set_rng_state(cpu)
+        if cuda is not None and torch.cuda.is_available():
+            torch.cuda.set_rng_state(cuda)
+        return state
+
+    def due(self) -> bool:
+        return time.monotonic() - self._saved_at >= INTERVAL_SECONDS
+
+    def save(self, state: State) -> None:
+        cuda = torch.cuda.get_rng_state() if torch.cuda.is_initialized() else None  # type: ignore[no-untyped-call]
+        shared = random.getstate(), np.random.get_state(), torch.get_rng_state(), cuda
+        self._states[self._run : self._run + 1] = [
+            state | {"generators": (self._rng.get_state(), *shared)}
+        ]
+        if self.due():
+            self._write(self._states)
+            self._saved_at = time.monotonic()
+
+
+ACTIVE: ContextVar[Checkpoints | None] = ContextVar("checkpoints", default=None)
+
+
+@contextmanager
+def resumable(
+    states: list[State], write: Callable[[list[State]], None], rng: torch.Generator
+) -> Iterator[None]:
+    """Inside, the fit loop starts from ``states``, and hands new ones to ``write`` at times."""
+    token = ACTIVE.set(Checkpoints(states, write, rng))
+    try:
+        yield
+    finally:
+        ACTIVE.reset(token)

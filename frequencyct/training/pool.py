@@ -1,0 +1,70 @@
+"""Crops from a set of scans of any size, of which only a few are in memory at once."""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import islice
+
+import torch
+
+from frequencyct.errors import Declined
+
+Example = torch.Tensor | None
+"""Aligned arrays (layers, rows, columns), such as an input and its target. None is no example."""
+
+
+class Pool:
+    """Holds a few examples, and replaces them with those of the next scans every `period` steps.
+
+    Args:
+        make: The example of the scan with that index. It may be random.
+        order: The scans' indices, in the order of their turns.
+        size: The examples held at once.
+        reuse: The crops that are cut from an example, on average, before it is replaced.
+        crop: A crop's side, or None for the largest that fits every example.
+        batch: The crops of each step.
+        lack: The reason for declining, if no scan gives an example.
+    """
+
+    def __init__(
+        self,
+        make: Callable[[int], Example],
+        order: Sequence[int],
+        *,
+        size: int,
+        reuse: int,
+        crop: int | None,
+        batch: int,
+        lack: str,
+    ) -> None:
+        self._make, self._order, self._size = make, list(order), min(size, len(order))
+        self._crop, self._batch, self._lack = crop, batch, lack
+        self.period = math.ceil(reuse * self._size / batch)
+        self._round, self._examples = -1, list[torch.Tensor]()
+
+    def cut(self, step: int, rng: torch.Generator) -> torch.Tensor:
+        """(batch, layers, rows, columns). Sides are even, so that they split into 2x2 cells."""
+        if step // self.period != self._round:
+            self._renew(step // self.period)
+        height, width = (
+            min(self._crop or math.inf, *(example.shape[axis] for example in self._examples))
+            for axis in (1, 2)
+        )
+        height, width = int(height) // 2 * 2, int(width) // 2 * 2
+        crops = []
+        for which, row, column in torch.randint(2**62, (self._batch, 3), generator=rng).tolist():
+            example = self._examples[which % len(self._examples)]
+            top, left = (
+                row % (example.shape[1] - height + 1),
+                column % (example.shape[2] - width + 1),
+            )
+            crops.append(example[:, top : top + height, left : left + width])
+        return torch.stack(crops)
+
+    def _renew(self, number: int) -> None:
+        self._round, self._examples = number, []
+        start = number * self._size % len(self._order)
+        made = map(self._make, self._order[start:] + self._order[:start])
+        with torch.no_grad():
+            self._examples += islice((one for one in made if one is not None), self._size)
+        if not self._examples:
+            raise Declined(self._lack)

@@ -1,0 +1,182 @@
+"""What the methods that train one network on a set of noisy scans have in common."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar, Self
+
+import torch
+from torch import nn
+
+from frequencyct.denoiser import Denoiser, Domain
+from frequencyct.errors import require
+from frequencyct.scan import Scan
+from frequencyct.training import loop
+from frequencyct.training.boost import Boosted, gain_for
+from frequencyct.training.crops import extend, trim
+from frequencyct.training.pool import Example, Pool
+
+Map = Callable[[torch.Tensor], torch.Tensor]
+
+_BOOST = 0.3
+_BORDER = 16  # Samples added round a whole array, to keep the network's own padding away.
+_PROBES = 5  # Scans from which the scale is taken.
+_VALIDATION_STEPS = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainedDenoiser(Denoiser):
+    """A subclass gives the `network`, a scan's `example`, and the `loss` on crops of examples.
+
+    Called on a scan alone, it fits on that scan: its zero-shot adaptation.
+
+    Attributes:
+        domain: Whether the network sees line integrals or the image's attenuation.
+        channels, depth: The network's size.
+        boost: The mean size to which `Boosted` brings local differences. None is the source's
+            parameterisation and initial weights.
+        residual: Whether the network's output is added to its input.
+        steps, scan_steps: Adam's steps on a set, and on one scan alone.
+        rate, schedule, adam_betas: Adam's.
+        validation: The share of the scans that only steer the rate and pick the weights.
+        crop, batch, pool, reuse: See `Pool`.
+        lack: The reason for declining, if no scan gives an example.
+    """
+
+    fit_scope = "training-set"
+    trained_on = "noisy-scans"
+    budgets = {"smoke": {"steps": 10, "scan_steps": 10}}
+    search_space = {"rate": (5e-4, 2e-2), "boost": (0.05, 2.0)}
+    lack: ClassVar[str] = "no scan gives a training example"
+
+    domain: Domain = "image"
+    channels: int = 12
+    depth: int = 2
+    boost: float | None = _BOOST
+    residual: bool = True
+    steps: int = 4000
+    scan_steps: int = 600
+    rate: float = 3e-3
+    schedule: loop.Schedule = "warm-linear"
+    adam_betas: tuple[float, float] = (0.9, 0.95)
+    validation: float = 0.0
+    crop: int | None = 32
+    batch: int = 4
+    pool: int = 16
+    reuse: int = 200
+
+    def __post_init__(self) -> None:
+        names = "channels depth boost steps scan_steps rate batch pool reuse"
+        loop.require_positive(self, *names.split())
+        require(self.crop is None or self.crop >= 8, f"crop must be 8 or more, got {self.crop}")
+        require(0 <= self.validation < 1, f"validation must lie in [0, 1), got {self.validation}")
+        require(all(0 <= beta < 1 for beta in self.adam_betas), "adam_betas must lie in [0, 1)")
+
+    @abstractmethod
+    def network(self) -> nn.Module:
+        """A new network that keeps its input's size."""
+
+    def array(self, scan: Scan) -> torch.Tensor:
+        """The noisy 2-D array that is denoised."""
+        return scan.sinogram if self.domain == "sinogram" else scan.to_mu(scan.image)
+
+    def example(self, model: Model, scan: Scan, rng: torch.Generator) -> Example:
+        """(layers, rows, columns) in the units of `array`, or None to pass this scan over."""
+        return self.array(scan)[None]
+
+    @abstractmethod
+    def loss(
+        self, network: Map, crops: torch.Tensor, done: float, rng: torch.Generator
+    ) -> torch.Tensor:
+        """On crops of examples, scaled to about [0, 1], with that fraction of the steps done."""
+
+    def infer(self, model: Model, scan: Scan, rng: torch.Generator) -> torch.Tensor:
+        """The denoised `array`."""
+        return model.apply(self.array(scan), scan)
+
+    def alone(self) -> Self:
+        """The method as it is fitted on one scan with no neighbours: a short run, so boosted."""
+        return replace(self, boost=self.boost or _BOOST)
+
+    def denoise(self, scan: Scan, rng: torch.Generator) -> torch.Tensor:
+        return self.fit([scan], rng).denoise(scan, rng)
+
+    def fit(self, scans: Sequence[Scan], rng: torch.Generator) -> Model:
+        require(len(scans), "fit needs at least one scan")
+        if len(scans) == 1 and scans[0].stack is None:
+            return self.alone()._train(scans, self.scan_steps, rng)
+        return self._train(scans, self.steps, rng)
+
+    def _train(self, scans: Sequence[Scan], steps: int, rng: torch.Generator) -> Model:
+        order = torch.randperm(len(scans), generator=rng).tolist()
+        model = self._model([self.array(scans[k]) for k in order[:_PROBES]], rng)
+
+        def pool(indices: list[int], rng: torch.Generator, reuse: int) -> Pool:
+            def make(index: int) -> Example:
+                example = self.example(model, scans[index], rng)
+                return None if example is None else example / model.unit
+
+            sizes = {"size": self.pool, "reuse": reuse, "batch": self.batch}
+            return Pool(make, indices, **sizes, crop=self.crop, lack=self.lack)
+
+        def loss(pool: Pool, rng: torch.Generator, step: int) -> torch.Tensor:
+            return self.loss(model.network, pool.cut(step, rng), step / steps, rng)
+
+        def validate() -> float:
+            same = torch.Generator().manual_seed(0)
+            unseen = pool(order[:held], same, self.batch * _VALIDATION_STEPS)
+            return sum(float(loss(unseen, same, 0)) for _ in range(_VALIDATION_STEPS))
+
+        held = int(self.validation * len(scans))
+        seen = pool(order[held:], rng, self.reuse)
+        loop.fit(
+            model.network,
+            partial(loss, seen, rng),
+            steps=steps,
+            rate=self.rate,
+            schedule=self.schedule,
+            beta1=self.adam_betas[0],
+            beta2=self.adam_betas[1],
+            epsilon=model.network.epsilon,
+            validate=validate if held else None,
+            stride=seen.period,
+            log=scans[order[0]].log,
+        )
+        return model
+
+    def _model(self, probes: list[torch.Tensor], rng: torch.Generator) -> Model:
+        # A high quantile, since metal and starved rays would set the maximum.
+        tops = [array.flatten().kthvalue(1 + int(0.99 * array.numel())).values for array in probes]
+        unit = max(float(torch.stack(tops).median()), 1e-9)
+        gain = gain_for((array / unit for array in probes), self.boost)
+        network = loop.build(
+            lambda: Boosted(self.network(), gain, self.residual), rng, probes[0].device
+        )
+        return Model(self, network, unit)
+
+
+@dataclass(frozen=True)
+class Model:
+    """A fitted `TrainedDenoiser`. Arrays are divided by ``unit`` before the network sees them."""
+
+    method: TrainedDenoiser
+    network: Boosted
+    unit: float
+
+    @torch.no_grad()
+    def apply(self, array: torch.Tensor, scan: Scan, network: Map | None = None) -> torch.Tensor:
+        """The network's output for a whole 2-D array of this scan, in the array's units."""
+        wraps = self.method.domain == "sinogram" and scan.geometry.full_turn
+        extended = extend(array / self.unit, _BORDER, wraps)[None, None]
+        with loop.exact_convolutions():
+            return trim((network or self.network)(extended)[0, 0], _BORDER) * self.unit
+
+    def denoise(self, scan: Scan, rng: torch.Generator) -> torch.Tensor:
+        self.network.to(scan.device)
+        denoised = self.method.infer(self, scan, rng)
+        if self.method.domain == "sinogram":
+            return scan.reconstruct(denoised)
+        return scan.to_image_units(denoised)
