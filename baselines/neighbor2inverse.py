@@ -82,14 +82,14 @@ class Neighbor2Inverse(training.TrainedDenoiser):
             return super().array(scan)
         return scan.fbp(scan.sinogram[:: self.view_step], self._geometry(scan))
 
-    def example(self, model: training.Model, scan: Scan, rng: torch.Generator) -> training.Example:
+    def usable(self, scan: Scan) -> bool:
+        return self.subsampling == "sinogram" or scan.stack is not None
+
+    def example(self, model: training.Model, scan: Scan, rng: torch.Generator) -> torch.Tensor:
         """x1 and x2, and for L_reg c1 - c2, by the network as it is now."""
         rows = [scan]
-        if self.subsampling == "projection":
-            if scan.stack is None:
-                return None
-            near = scan.stack.neighbours(1)
-            rows.append(scan.stack.scans[near[int(torch.randint(len(near), (), generator=rng))]])
+        if self.subsampling == "projection" and scan.stack:
+            rows.append(scan.stack.neighbour(rng, reach=1))
         data = torch.stack([row.sinogram[:: self.view_step] for row in rows])
         pairs = draw_pairs(self._planes(data)[:1], rng)
         halves = self.halves(scan, data, pairs)

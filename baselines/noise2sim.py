@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
+import numpy as np
 import torch
 from scipy.spatial import KDTree
 from torch import nn
@@ -30,7 +31,9 @@ def descriptors(image: torch.Tensor) -> torch.Tensor:
 
 def non_local_bank(image: torch.Tensor, size: int, slack: float) -> torch.Tensor:
     """The image, then the values of the ``size`` other pixels with the nearest descriptors."""
-    points, size = descriptors(image).cpu().numpy(), min(size, image.numel() - 1)
+    points, size = descriptors(image).double().cpu().numpy(), min(size, image.numel() - 1)
+    # A tree cannot split equal points, as noiseless air gives, and would compare every pair.
+    points += 1e-10 * (np.ptp(points) or 1) * np.random.default_rng(0).random(points.shape)
     tree = KDTree(points, balanced_tree=False)
     found = torch.empty(len(points), size + 1, dtype=torch.long)
     # In the tree's own order, each query finds its leaves still in the cache.
@@ -38,7 +41,7 @@ def non_local_bank(image: torch.Tensor, size: int, slack: float) -> torch.Tensor
         points[tree.indices], size + 1, eps=slack, workers=torch.get_num_threads()
     )
     found[tree.indices] = torch.from_numpy(nearest)
-    # Among equal descriptors the pixel itself may come anywhere, or not at all.
+    # An approximate search need not find the pixel itself.
     own = torch.arange(len(points))[:, None]
     rest = found.gather(1, (found == own).argsort(dim=1, stable=True))[:, :size]
     return image.flatten()[torch.cat([own, rest], 1).T.to(image.device)].view(-1, *image.shape)
@@ -149,15 +152,16 @@ class Noise2Sim(training.TrainedDenoiser):
         mu = super().array(scan)
         return mu if self.window_hu is None else scan.to_mu(scan.to_hu(mu).clamp(*self.window_hu))
 
-    def example(self, model: training.Model, scan: Scan, rng: torch.Generator) -> training.Example:
+    def usable(self, scan: Scan) -> bool:
+        return self.pairs == "non-local" or scan.stack is not None
+
+    def example(self, model: training.Model, scan: Scan, rng: torch.Generator) -> torch.Tensor:
         """The bank; or the slice, an adjacent one, and their mask."""
         image = self.array(scan)
         if self.pairs == "non-local":
             return non_local_bank(image, self.bank, self.slack)
-        if scan.stack is None:
-            return None
-        near = scan.stack.neighbours()
-        other = self.array(scan.stack.scans[near[int(torch.randint(len(near), (), generator=rng))]])
+        assert scan.stack
+        other = self.array(scan.stack.neighbour(rng))
         mask = similar(scan.to_hu(image), scan.to_hu(other), self.threshold_hu)
         return torch.stack([image, other, mask])
 

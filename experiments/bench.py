@@ -12,6 +12,7 @@ from skimage.transform import resize
 from torch import nn
 
 from frequencyct import Scan, create, score, tomography
+from frequencyct.baselines.pixel2pixel import PATCH, pixel_bank
 from frequencyct.experiments import console, datasets, measure
 from frequencyct.methods.frequencyct import FrequencyCT
 from frequencyct.simulate import simulate_scan
@@ -19,6 +20,7 @@ from frequencyct.tomography import odl_projector
 from frequencyct.units import hu_to_mu
 
 _DOSE, _PHOTONS = 0.1, 5e5
+_BANK, _BLOCK, _WINDOW = 20, 32, 40
 
 
 def run(size: int, views: int, bins: int, repeats: int, device_name: str) -> None:
@@ -53,25 +55,35 @@ def run(size: int, views: int, bins: int, repeats: int, device_name: str) -> Non
         fresh = Scan(sinogram, geometry, "simulated")
         return torch.as_tensor(method.denoise(fresh, torch.Generator().manual_seed(0)))
 
+    block = scan.image[:_BLOCK, :_BLOCK]
     odl = "ODL on ASTRA's CPU code"
     table = Table("Work", "Ours (s)", "Alternative", "Its time (s)", "Ratio", box=box.SIMPLE)
-    for work, ours, alternative, theirs in (
+    for work, ours, alternative, theirs, times in (
         (
             "projection",
             lambda: tomography.project(mu, geometry),
             odl,
             lambda: odl_projector.project(mu_array, geometry),
+            1,
         ),
         (
             "FBP",
             lambda: tomography.fbp(sinogram, geometry),
             odl,
             lambda: odl_projector.fbp(sinogram_array, geometry),
+            1,
         ),
-        ("frequencyct, fast", denoise, "one published step", _plain_published_step(sinogram)),
+        ("frequencyct, fast", denoise, "one published step", _plain_published_step(sinogram), 1),
+        (
+            f"pixel2pixel's bank of {_BANK}",
+            lambda: pixel_bank(scan.image, _BANK),
+            f"unfolding every window, scaled up from one {_BLOCK}x{_BLOCK} block",
+            lambda: _unfolded_bank(block),
+            size**2 / _BLOCK**2,
+        ),
     ):
         console.err.print(f"Timing {work} ...")
-        a, b = seconds(ours), seconds(theirs)
+        a, b = seconds(ours), seconds(theirs) * times
         table.add_row(work, f"{a:.3f}", alternative, f"{b:.3f}", f"{b / a:.1f}x")
     console.out.print(table, soft_wrap=False)
     lowpass = create("lowpass").denoise(scan, torch.Generator())
@@ -100,3 +112,14 @@ def _plain_published_step(sinogram: torch.Tensor) -> Callable[[], None]:
         optimiser.step()
 
     return step
+
+
+def _unfolded_bank(block: torch.Tensor) -> torch.Tensor:
+    """Pixel2Pixel's bank by the obvious route, which holds every patch of every window at once."""
+    margin = _WINDOW // 2 + PATCH // 2
+    padded = nn.functional.pad(block[None, None], (margin, margin - 1) * 2, "reflect")
+    patches = nn.functional.unfold(padded, PATCH).view(1, PATCH**2, _BLOCK + _WINDOW - 1, -1)
+    windows = nn.functional.unfold(patches, _WINDOW).view(PATCH**2, _WINDOW**2, -1)
+    distances = (windows - windows[:, _WINDOW // 2 * (_WINDOW + 1), None]).square().sum(0)
+    best = distances.topk(_BANK, 0, largest=False).indices
+    return windows[PATCH**2 // 2].gather(0, best).view(-1, *block.shape)

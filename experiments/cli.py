@@ -187,7 +187,7 @@ def bench(
     repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each item.")] = 3,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
 ) -> None:
-    """Time the projectors and FrequencyCT beside their alternatives."""
+    """Time the projectors, FrequencyCT and Pixel2Pixel's bank beside their alternatives."""
     with _plain_errors():
         from frequencyct.experiments import bench
 

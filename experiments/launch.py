@@ -87,7 +87,8 @@ def work(config: DictConfig) -> None:
     """One job. It may run in another process, or on another machine."""
     folder = Path(config.launch)
     job = json.loads((folder / "launch.json").read_bytes())
-    registry = Registry(map(Path, job["plugins"]))
+    # A plugin that this machine cannot find or import fails its own cells, and no others.
+    registry = Registry(filter(Path.is_file, map(Path, job["plugins"])))
     store, plan = Store(folder.parents[2]), Plan.from_json(job["plan"])
     worker = Worker(store, plan, registry, job["device"], job["debug"])
     worker.run([(Fit if job["fits"] else Cell)(*one) for one in job["shards"][config.shard]])

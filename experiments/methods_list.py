@@ -18,14 +18,20 @@ def show(registry: Registry) -> None:
         defaults = {f.name: "?" if f.default is MISSING else f.default for f in declared}
         settings = {"options": defaults | dict(method.budgets.get("fast", {}))}
         settings |= {f"at {b}": dict(own) for b, own in method.budgets.items() if b != "fast"}
+        space = [
+            f"{k}={('|' if isinstance(v, list) else '..').join(map(spell, v))}"
+            for k, v in method.search_space.items()
+            if isinstance(v, list | tuple)
+        ]
         lines = [
             (inspect.getdoc(method) or "").partition("\n")[0],
-            f"trained on: {method.trained_on}",
+            f"trained on: {method.trained_on}; fit scope: {method.fit_scope}",
             *(
                 f"{title}: {' '.join(f'{k}={spell(v)}' for k, v in values.items())}"
                 for title, values in settings.items()
                 if values
             ),
+            "tuned over: " * bool(space) + " ".join(space),
             f"source: {method.citation}" if method.citation else "",
             *(f"departure: {departure}" for departure in method.departures),
         ]

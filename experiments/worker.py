@@ -2,8 +2,9 @@
 
 import time
 import traceback
+import zipfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,8 @@ class Worker:
 
     def run(self, jobs: Sequence[Job]) -> None:
         """Run those of ``jobs`` that the store lacks."""
-        if any(self.registry[self.plan.variants[job.variant].method].budgets for job in jobs):
+        names = {self.plan.variants[job.variant].method for job in jobs}
+        if any(method.budgets for name, method in self.registry.methods.items() if name in names):
             # torch loads its compiler for the first optimiser, which is no method's own time.
             torch.optim.Adam([torch.zeros(1, requires_grad=True)])
         for job in jobs:
@@ -94,7 +96,7 @@ class Worker:
         variant, path = self.plan.variants[fit.variant], self.store.fits.checkpoint(fit.key)
         scans, curves = self.scans.for_fit(fit.scans, variant, device)
         states, earlier = list[State](), 0.0
-        with suppress(OSError, RuntimeError, EOFError):  # Absent, or cut short.
+        if zipfile.is_zipfile(path):  # It is not, if it is absent or cut short.
             states, earlier = calls.unpickled(path.read_bytes(), "cpu")
         start = time.perf_counter() - self.scans.seconds
 

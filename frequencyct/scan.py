@@ -38,9 +38,10 @@ class Stack(NamedTuple):
     own: int
     offsets_mm: tuple[float, ...]
 
-    def neighbours(self, reach: int = 2) -> list[int]:
-        """The indices of the others, up to ``reach`` slices away."""
-        return [k for k in range(len(self.scans)) if 0 < abs(k - self.own) <= reach]
+    def neighbour(self, rng: torch.Generator, reach: int = 2) -> Scan:
+        """One of the others at random, up to ``reach`` slices away."""
+        near = [k for k in range(len(self.scans)) if 0 < abs(k - self.own) <= reach]
+        return self.scans[near[int(torch.randint(len(near), (), generator=rng))]]
 
 
 class Scan:

@@ -32,7 +32,15 @@ GOLDEN = {
         "lowpass": 1079.18,
         "zsn2n": 1028.93,
         "frequencyct": 1828.28,
+        "neighbor2neighbor": 1074.67,
     }
+}
+# Between them these use all of frequencyct.training. A method's own defaults are in its code key.
+METHODS = {
+    "lowpass": {"radius": 0.5},
+    "zsn2n": {"steps": 10, "rate": 1e-2, "gain": 30, "domain": "sinogram"},
+    "frequencyct": {"steps": 10, "rate": 2e-3, "focus": 0.8, "crop": 22},
+    "neighbor2neighbor": {"scan_steps": 10, "rate": 1e-2, "boost": 1, "domain": "sinogram"},
 }
 ODL_RAYS = {1: [3.040698, 3.721448, 4.43118]}
 
@@ -54,8 +62,8 @@ def figures(body):
     found |= score(scan.image, body)._asdict()
     found |= {"photons": scan.noise.model.photons, "sigma": scan.noise.sigma}
     found["image sigma"] = Scan.from_image(scan.image, 3.0).noise.sigma
-    for name in ("lowpass", "zsn2n", "frequencyct"):
-        found[name] = signature(create(name, "smoke").denoise(scan, seed_everything(key)))
+    for name, fields in METHODS.items():
+        found[name] = signature(create(name, **fields).denoise(scan, seed_everything(key)))
     return found
 
 

@@ -44,7 +44,8 @@ class FrequencyCT(Denoiser):
             "crop": None,
             "batch": 1,
         },
-        "smoke": {"steps": 10},
+        # Its network starts from random weights, and needs this long to learn to keep the mean.
+        "smoke": {"steps": 400, "layers": 2, "rate": 5e-3},
     }
     search_space = {"rate": (3e-4, 4e-3), "focus": (0.0, 1.0), "crop": (14, 30)}
     departures = (

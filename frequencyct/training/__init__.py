@@ -4,13 +4,11 @@ from frequencyct.training.boost import Boosted, gain_for
 from frequencyct.training.crops import Crops, apply_to_array, extend, trim
 from frequencyct.training.loop import Schedule, build, fit, require_positive
 from frequencyct.training.networks import PlainCNN, UNet, pad_to_multiple
-from frequencyct.training.pool import Example
 from frequencyct.training.trained import Map, Model, TrainedDenoiser
 
 __all__ = [
     "Boosted",
     "Crops",
-    "Example",
     "Map",
     "Model",
     "PlainCNN",

@@ -43,7 +43,6 @@ class TrainedDenoiser(Denoiser):
         rate, schedule, adam_betas: Adam's.
         validation: The share of the scans that only steer the rate and pick the weights.
         crop, batch, pool, reuse: See `Pool`.
-        lack: The reason for declining, if no scan gives an example.
     """
 
     fit_scope = "training-set"
@@ -83,8 +82,12 @@ class TrainedDenoiser(Denoiser):
         """The noisy 2-D array that is denoised."""
         return scan.sinogram if self.domain == "sinogram" else scan.to_mu(scan.image)
 
-    def example(self, model: Model, scan: Scan, rng: torch.Generator) -> Example:
-        """(layers, rows, columns) in the units of `array`, or None to pass this scan over."""
+    def usable(self, scan: Scan) -> bool:
+        """Whether the scan gives an example. If none does, the fit declines with `lack`."""
+        return True
+
+    def example(self, model: Model, scan: Scan, rng: torch.Generator) -> torch.Tensor:
+        """Aligned arrays (layers, rows, columns) in the units of `array`."""
         return self.array(scan)[None]
 
     @abstractmethod
@@ -116,8 +119,8 @@ class TrainedDenoiser(Denoiser):
 
         def pool(indices: list[int], rng: torch.Generator, reuse: int) -> Pool:
             def make(index: int) -> Example:
-                example = self.example(model, scans[index], rng)
-                return None if example is None else example / model.unit
+                scan = scans[index]
+                return self.example(model, scan, rng) / model.unit if self.usable(scan) else None
 
             sizes = {"size": self.pool, "reuse": reuse, "batch": self.batch}
             return Pool(make, indices, **sizes, crop=self.crop, lack=self.lack)
@@ -130,7 +133,9 @@ class TrainedDenoiser(Denoiser):
             unseen = pool(order[:held], same, self.batch * _VALIDATION_STEPS)
             return sum(float(loss(unseen, same, 0)) for _ in range(_VALIDATION_STEPS))
 
-        held = int(self.validation * len(scans))
+        if self.validation:  # Both parts need examples. Otherwise only a scan's turn simulates it.
+            order = [index for index in order if self.usable(scans[index])] or order
+        held = int(self.validation * len(order))
         seen = pool(order[held:], rng, self.reuse)
         loop.fit(
             model.network,

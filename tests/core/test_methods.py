@@ -9,7 +9,7 @@ from frequencyct import ArrayDenoiser, Declined, InputError, Scan, create
 from frequencyct.registry import Registry
 from frequencyct.simulate import simulate_scan
 
-NAMES = sorted(Registry().methods)
+NAMES = sorted(set(Registry().methods) - {"external"})
 
 
 def run(method, scan, seed=0):
@@ -50,7 +50,7 @@ def test_images_and_scans_without_hu_are_taken(name, make_scan):
     assert run(create(name, "smoke"), Scan.from_image(scan.image, 3.0)).shape == (96, 96)
 
 
-@pytest.mark.parametrize("name", ["frequencyct", "zsn2n"])
+@pytest.mark.parametrize("name", ["frequencyct", "zsn2n", "pixel2pixel"])
 def test_published_runs_on_the_whole_array(name, make_scan):
     scan = make_scan(views=45, bins=51)
     assert run(create(name, "published", steps=3), scan).isfinite().all()
@@ -58,7 +58,7 @@ def test_published_runs_on_the_whole_array(name, make_scan):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("name", ["fbp", "lowpass", "frequencyct", "zsn2n"])
+@pytest.mark.parametrize("name", [name for name in NAMES if "cpu" not in create(name).needs])
 def test_cuda_agrees_with_the_cpu(name, make_scan):
     on_cpu, on_gpu = (run(create(name, "smoke"), make_scan(device=d)) for d in ("cpu", "cuda"))
     assert on_gpu.is_cuda and (on_gpu.cpu() - on_cpu).abs().mean() < 2

@@ -52,6 +52,20 @@ def data(tmp_path, write_dicom, body):
 
 
 @pytest.fixture
+def splits(data, write_dicom, body):
+    """`data` as test/. In train/, t1 has four adjacent slices and a far one, and t2 has one."""
+    (data / "test").mkdir()
+    for file in data.glob("*.dcm"):
+        file.rename(data / "test" / file.name)
+    small = body[::3, ::3]
+    for z in (0, 2, 4, 6, 50):
+        write_dicom(data / "train" / "t1" / f"{z}.dcm", small[:, :28] + z, z=z, PatientID="t1")
+    write_dicom(data / "train" / "t2.dcm", small[:, :29], PatientID="t2")
+    write_dicom(data / "tune" / "u1.dcm", small[:, :27], PatientID="u1")
+    return data
+
+
+@pytest.fixture
 def sweep(cli, data):
     """A tiny sweep of the two middle slices, into ./out."""
 

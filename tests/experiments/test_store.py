@@ -22,7 +22,15 @@ def test_a_store_of_each_format_opens_whole(version, cli):
     assert list(results.rows.status) == ["ok", "ok", "skipped"]
     assert score(results.image(1), results.reference(1)).psnr == pytest.approx(expected.psnr[1])
     assert results.scan(0).image.numpy() == pytest.approx(results.image(0), abs=0.1)
-    assert len(results.curves(1)["loss"]) == 10
+    assert len(results.curves(1)["loss" if version == 1 else "fit.loss"]) == 10
+
+
+def test_a_sweep_adds_to_an_older_store(sweep):
+    shutil.copytree(STORES / "format1", "out")
+    old = {file: file.read_bytes() for file in Path("out/store/cells").glob("*/*")}
+    sweep()
+    assert old and all(file.read_bytes() == content for file, content in old.items())
+    assert Path("out/store/format.json").read_text() == f'{{"format": {store.FORMAT}}}'
 
 
 def test_a_later_format_is_refused_untouched(sweep, cli):
