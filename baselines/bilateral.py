@@ -30,8 +30,8 @@ class Bilateral(ArrayDenoiser):
     search_space = {"strength": (0.7, 6.0), "width": (0.6, 3.0), "domain": ["image", "sinogram"]}
 
     domain: Domain = field(default="image", kw_only=True)
-    strength: float = 2.0
-    width: float = 1.5
+    strength: float = 2.39
+    width: float = 1.27
 
     def __post_init__(self) -> None:
         training.require_positive(self, "strength")

@@ -12,7 +12,7 @@ from frequencyct import Declined, Denoiser, Scan
 from frequencyct.training import require_positive
 
 _BLOCK = 8
-_TUNED_STRENGTH = {"spectrum": 1.1, "white": 1.7}
+_TUNED_STRENGTH = {"spectrum": 1.2, "white": 1.7}
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,8 @@ class TunedFBP(Denoiser):
     control = True
     search_space = {"strength": (0.5, 2.0), "sharpen": (0.0, 5.0)}
 
-    strength: float = 1.0
-    sharpen: float = 2.0
+    strength: float = 1.13
+    sharpen: float = 2.31
 
     def __post_init__(self) -> None:
         require_positive(self, "strength")

@@ -26,7 +26,7 @@ class Gaussian(Denoiser):
     control = True
     search_space = {"strength": (0.5, 2.0)}
 
-    strength: float = 1.0
+    strength: float = 0.975
 
     def __post_init__(self) -> None:
         require_positive(self, "strength")

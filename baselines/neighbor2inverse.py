@@ -62,6 +62,8 @@ class Neighbor2Inverse(training.TrainedDenoiser):
     )
 
     domain: Literal["image"] = "image"
+    boost: float | None = 0.681
+    rate: float = 0.00514
     subsampling: Literal["sinogram", "projection"] = "sinogram"
     gamma: float = 0.0
     view_step: int = 1

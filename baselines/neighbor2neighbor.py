@@ -61,8 +61,10 @@ class Neighbor2Neighbor(training.TrainedDenoiser):
     departures = ("A scan keeps its noise, where the source draws new noise at each visit.",)
 
     domain: Domain = "sinogram"
+    boost: float | None = 0.416
     residual: bool = False
     steps: int = 3500
+    rate: float = 0.00313
     crop: int | None = 48
     gamma: float = 2.0
 

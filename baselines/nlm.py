@@ -27,7 +27,7 @@ class NonLocalMeans(ArrayDenoiser):
     search_space = {"strength": (0.4, 2.0), "patch_radius": (1, 3), "domain": ["image", "sinogram"]}
 
     domain: Domain = field(default="image", kw_only=True)
-    strength: float = 0.8
+    strength: float = 1.02
     patch_radius: int = 2
     search_radius: int = 6
 

@@ -37,6 +37,9 @@ class Noise2Detail(ZSN2N):
         "published": {**ZSN2N.budgets["published"], "schedule": "halve-midway"},
     }
 
+    gain: float | None = 4.55
+    rate: float = 0.00631
+
     def denoise_array(self, noisy: torch.Tensor, scan: Scan, rng: torch.Generator) -> torch.Tensor:
         first = self.train(noisy[None], scan, rng)
         smooth = blend(lambda array: self.apply(first, array, scan), noisy)

@@ -61,6 +61,8 @@ class Noisier2Noise(training.TrainedDenoiser):
     domain: Domain = "image"
     channels: int = 16
     depth: int = 6
+    boost: float | None = 0.0617
+    rate: float = 0.00979
     alpha: float = 1.0
     draws: int = 0
 

@@ -143,14 +143,14 @@ class Pixel2Pixel(ArrayDenoiser):
         "with zeros.",
     )
 
-    bank: int = 8
+    bank: int = 6
     window: int = 40
     norm: Literal["l2", "l1"] = "l2"
     channels: int = 16
     layers: int = 5
-    boost: float | None = 0.3
+    boost: float | None = 0.958
     steps: int = 1000
-    rate: float = 3e-3
+    rate: float = 0.005
     schedule: training.Schedule = "warm-linear"
     adam_beta2: float = 0.95
     crop: int | None = 28

@@ -26,7 +26,7 @@ class TotalVariation(ArrayDenoiser):
     search_space = {"strength": (0.2, 2.0), "domain": ["image", "sinogram"]}
 
     domain: Domain = field(default="image", kw_only=True)
-    strength: float = 0.7
+    strength: float = 1.24
 
     def __post_init__(self) -> None:
         require_positive(self, "strength")

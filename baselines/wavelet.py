@@ -1,6 +1,6 @@
 """Wavelet shrinkage, from scikit-image."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import product
 from typing import Literal
 
@@ -9,7 +9,6 @@ import torch
 from numpy.typing import NDArray
 
 from frequencyct import ArrayDenoiser, Scan
-from frequencyct.denoiser import Domain
 from frequencyct.training import extend, require_positive
 
 
@@ -32,9 +31,8 @@ class Wavelet(ArrayDenoiser):
         "domain": ["image", "sinogram"],
     }
 
-    domain: Domain = field(default="image", kw_only=True)
-    strength: float = 1.3
-    wavelet: Literal["haar", "db2", "sym4", "sym8", "coif1"] = "db2"
+    strength: float = 1.25
+    wavelet: Literal["haar", "db2", "sym4", "sym8", "coif1"] = "haar"
     shifts: int = 4
 
     def __post_init__(self) -> None:

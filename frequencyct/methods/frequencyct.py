@@ -45,7 +45,7 @@ class FrequencyCT(Denoiser):
             "batch": 1,
         },
         # Its network starts from random weights, and needs this long to learn to keep the mean.
-        "smoke": {"steps": 400, "layers": 2, "rate": 5e-3},
+        "smoke": {"steps": 400, "layers": 2, "rate": 5e-3, "crop": 22, "focus": 0.8},
     }
     search_space = {"rate": (3e-4, 4e-3), "focus": (0.0, 1.0), "crop": (14, 30)}
     departures = (
@@ -66,12 +66,12 @@ class FrequencyCT(Denoiser):
     bias: bool = False
     residual: bool = False
     steps: int = 1000
-    rate: float = 2e-3
+    rate: float = 0.00379
     schedule: training.Schedule = "warm-linear"
     adam_beta2: float = 0.95
-    crop: int | None = 22
+    crop: int | None = 30
     batch: int = 6
-    focus: float = 0.8
+    focus: float = 0.738
     borders: Literal["wrap", "replicate"] = "wrap"
 
     def __post_init__(self) -> None:
