@@ -124,8 +124,8 @@ class Noise2Sim(training.TrainedDenoiser):
     )
 
     channels: int = 8
-    boost: float | None = 1.68
-    rate: float = 0.000578
+    boost: float | None = 0.0585
+    rate: float = 0.00436
     pairs: Literal["adjacent", "non-local"] = "adjacent"
     scan_domain: Domain = "sinogram"
     threshold_hu: float = 30.0
