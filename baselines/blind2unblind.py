@@ -76,10 +76,9 @@ class Blind2Unblind(training.TrainedDenoiser):
     domain: Domain = "sinogram"
     channels: int = 8
     residual: bool = False
-    steps: int = 3500
+    steps: int = 2500
+    scan_steps: int = 200
     crop: int | None = 24
-    batch: int = 1
-    reuse: int = 100
     period: int = 4
     beta: tuple[float, float] = (2.0, 20.0)
     hold: float = 0.4

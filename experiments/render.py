@@ -78,7 +78,9 @@ def csv(frame: pd.DataFrame) -> str:
 
 def show(table: Table) -> None:
     for column in table.columns:
-        grid = RichTable("Method", "Trained on", title=Text(one_line(column.title)), box=box.SIMPLE)
+        # Tight, so that the longest built-in name fits 80 columns.
+        title = Text(one_line(column.title))
+        grid = RichTable("Method", "Trained on", title=title, box=box.SIMPLE, padding=(0, 1, 0, 0))
         grid.columns[0].overflow = "fold"
         for name in _SCORES:
             grid.add_column(name, justify="right", no_wrap=True)
