@@ -77,7 +77,8 @@ class Blind2Unblind(training.TrainedDenoiser):
     channels: int = 8
     residual: bool = False
     steps: int = 2500
-    scan_steps: int = 200
+    scan_steps: int = 300
+    rate: float = 1e-3  # The loss holds f(y) only loosely, and at a higher rate it can drift away.
     crop: int | None = 24
     period: int = 4
     beta: tuple[float, float] = (2.0, 20.0)

@@ -1,3 +1,4 @@
+import tracemalloc
 from itertools import product
 
 import numpy as np
@@ -75,3 +76,13 @@ def test_the_alternative_in_bench_builds_the_same_bank(rng):
 
     y = torch.rand(32, 32, generator=rng)
     assert (_unfolded_bank(y) == pixel_bank(y, 20)).float().mean() > 0.85  # The rest are ties.
+
+
+def test_the_search_needs_little_memory_beyond_the_bank(rng):
+    y = torch.rand(301, 403, generator=rng)
+    pixel_bank(y[:8, :8], 8)  # Compiling is no part of it.
+    tracemalloc.start()
+    bank = pixel_bank(y, 8)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert bank.nbytes <= peak < 3 * bank.nbytes
