@@ -61,11 +61,8 @@ def _loose_roots(top: str) -> list[Path]:
     """
     if top in sys.stdlib_module_names or top in ("frequencyct", "__main__"):
         return []
-    if not (
-        spec := getattr(sys.modules[top], "__spec__", None)
-        if top in sys.modules
-        else find_spec(top)
-    ):
+    spec = getattr(sys.modules[top], "__spec__", None) if top in sys.modules else find_spec(top)
+    if spec is None:
         return []
     places = spec.submodule_search_locations or [spec.origin or ""]
     return [Path(place).parent for place in places if place and not _installed(place)]

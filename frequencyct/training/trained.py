@@ -47,7 +47,8 @@ class TrainedDenoiser(Denoiser):
 
     fit_scope = "training-set"
     trained_on = "noisy-scans"
-    budgets = {"smoke": {"steps": 10, "scan_steps": 10}}
+    # Ten steps at a full rate would stop before the mean had settled.
+    budgets = {"smoke": {"steps": 10, "scan_steps": 10, "rate": 3e-4, "boost": 1.0}}
     search_space = {"rate": (5e-4, 2e-2), "boost": (0.05, 2.0)}
     lack: ClassVar[str] = "no scan gives a training example"
 
