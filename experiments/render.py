@@ -58,14 +58,17 @@ def latex(table: Table) -> str:
         r"\begin{table*}",
         r"\centering\scriptsize\setlength{\tabcolsep}{4pt}\renewcommand{\arraystretch}{1.3}",
         rf"\caption{{{escape(' '.join([table.caption, *table.notes]))}}}\medskip",
-        rf"\begin{{tabular}}{{ll{'r' * width}}}",
+        rf"\begin{{tabular}}{{p{{2.4cm}}l{'r' * width}}}",
     ]
     for columns in blocks:
         titles = [rf"\multicolumn{{3}}{{c}}{{{escape(column.title)}}}" for column in columns]
         header = ["Method", "Trained on", *map(escape, _SCORES * len(columns))]
         lines += [r"\hline", " & ".join(["", "", *titles]) + r" \\"]
         lines += [" & ".join(header) + r" \\", r"\hline"]
-        lines += [" & ".join(row) + r" \\" for row in _rows(columns, escape, r"\textbf{{{}}}")]
+        lines += [
+            r"\raggedright " + " & ".join(row) + r" \\"
+            for row in _rows(columns, escape, r"\textbf{{{}}}")
+        ]
     return "\n".join([*lines, r"\hline", r"\end{tabular}", r"\end{table*}", ""])
 
 
