@@ -73,9 +73,6 @@ class Neighbor2Inverse(training.TrainedDenoiser):
         training.require_positive(self, "view_step")
         require(self.gamma >= 0, f"gamma must be 0 or more, got {self.gamma}")
 
-    def network(self) -> training.UNet:
-        return training.UNet(self.channels, self.depth, he_scale=1.0 if self.boost else 0.1)
-
     def alone(self) -> Self:
         return replace(super().alone(), subsampling="sinogram")
 

@@ -72,9 +72,6 @@ class Neighbor2Neighbor(training.TrainedDenoiser):
         super().__post_init__()
         require(self.gamma >= 0, f"gamma must be 0 or more, got {self.gamma}")
 
-    def network(self) -> training.UNet:
-        return training.UNet(self.channels, self.depth, he_scale=1.0 if self.boost else 0.1)
-
     def loss(
         self, network: training.Map, crops: torch.Tensor, done: float, rng: torch.Generator
     ) -> torch.Tensor:

@@ -65,9 +65,6 @@ class Noise2Inverse(training.TrainedDenoiser):
         super().__post_init__()
         require(self.splits >= 2, f"splits must be 2 or more, got {self.splits}")
 
-    def network(self) -> training.UNet:
-        return training.UNet(self.channels, self.depth, he_scale=1.0 if self.boost else 0.1)
-
     def example(self, model: training.Model, scan: Scan, rng: torch.Generator) -> torch.Tensor:
         return partial_images(scan, self.splits)
 

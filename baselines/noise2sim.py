@@ -87,7 +87,7 @@ class Noise2Sim(training.TrainedDenoiser):
         pairs: ``adjacent`` slices or ``non-local`` pixels. A scan alone always uses the second.
         scan_domain: The ``domain`` on a scan alone. In an image, neighbours share their noise.
         threshold_hu: Adjacent slices count as alike where their local means differ by no more.
-        window_hu: Slices are clipped to it, and so is the result. None leaves them whole.
+        window_hu: Inputs and targets are clipped to it. None leaves them whole.
         bank: The similar pixels that are found for each pixel.
         slack: Those may be 1 + slack times as far as the nearest are. 0 is an exact search.
     """

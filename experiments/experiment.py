@@ -118,7 +118,9 @@ def _conditions(doses: list[float], values: Values) -> list[Condition]:
         swept = {name: getattr(simulation, name) for name in chosen if len(values[name]) > 1}
         for dose in doses:
             simulation.count_model(dose)
-            conditions[simulation, dose] = Condition(dose, asdict(simulation), _label(swept))
+            conditions[simulation, dose] = Condition(
+                dose, asdict(simulation), overrides.spell_all(swept)
+            )
     return list(conditions.values())
 
 
@@ -148,7 +150,7 @@ def variant(
     label |= {"budget": budget} if show_budget else {}
     return Variant(
         method=name,
-        label=f"{_label(label)} {'(true noise model)' * (noise == 'oracle')}".strip(),
+        label=f"{overrides.spell_all(label)} {'(true noise model)' * (noise == 'oracle')}".strip(),
         budget=budget,
         noise=noise,
         overrides=chosen,
@@ -176,7 +178,3 @@ def _named(values: Values, kind: type[Axes | Settings]) -> Values:
 def _under(values: Values, group: str) -> Values:
     split = ((name.rpartition("."), found) for name, found in values.items())
     return {name: found for (head, _, name), found in split if head == group}
-
-
-def _label(values: dict[str, Any]) -> str:
-    return " ".join(f"{name}={overrides.spell(value)}" for name, value in values.items())

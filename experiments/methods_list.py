@@ -8,7 +8,7 @@ from rich.text import Text
 
 from frequencyct import options
 from frequencyct.experiments import console
-from frequencyct.experiments.overrides import spell
+from frequencyct.experiments.overrides import spell, spell_all
 from frequencyct.registry import Registry
 
 
@@ -26,11 +26,7 @@ def show(registry: Registry) -> None:
         lines = [
             (inspect.getdoc(method) or "").partition("\n")[0],
             f"trained on: {method.trained_on}; fit scope: {method.fit_scope}",
-            *(
-                f"{title}: {' '.join(f'{k}={spell(v)}' for k, v in values.items())}"
-                for title, values in settings.items()
-                if values
-            ),
+            *(f"{title}: {spell_all(values)}" for title, values in settings.items() if values),
             "tuned over: " * bool(space) + " ".join(space),
             f"source: {method.citation}" if method.citation else "",
             *(f"departure: {departure}" for departure in method.departures),

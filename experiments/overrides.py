@@ -57,6 +57,10 @@ def spell(value: Any) -> str:
     return f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
+def spell_all(values: dict[str, Any]) -> str:
+    return " ".join(f"{name}={spell(value)}" for name, value in values.items())
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, list):
         return [_plain(item) for item in value]

@@ -116,10 +116,10 @@ def _write(out: Path, plan: Plan, trials: list[Trial], count: int) -> bool:
             lines.append(f"{name}: no trial went well: {own[0].reason}")
             continue
         top = max(good, key=lambda trial: trial.psnr)
-        best[name] = top.values
+        best[name], chosen = top.values, overrides.spell_all(top.values) or "as it is"
         start = "its defaults failed" if own[0].reason else f"from {own[0].psnr:.2f}"
         lost = f" {counted(len(own) - len(good), 'trial')} failed." if good != own else ""
-        lines.append(f"{name}: {top.psnr:.2f} dB, {start}: {_spell(top) or 'as it is'}.{lost}")
+        lines.append(f"{name}: {top.psnr:.2f} dB, {start}: {chosen}.{lost}")
     scored = {plan.slices[plan.scans[cell.scan].slice][:5] for cell in plan.cells}
     heading = (
         f"The best of {counted(count, 'trial')} a method, by PSNR under protocol={plan.protocol}, "
@@ -129,7 +129,7 @@ def _write(out: Path, plan: Plan, trials: list[Trial], count: int) -> bool:
     )
     comment = [console.one_line(line) for line in (heading, *lines)]
     table = pd.DataFrame(
-        [(t.method, t.number, t.psnr, _spell(t), t.reason) for t in trials],
+        [(t.method, t.number, t.psnr, overrides.spell_all(t.values), t.reason) for t in trials],
         columns=["method", "trial", "psnr", "settings", "reason"],
     )
     tuned = Tuned(dict(best), plan.variants[0].budget)
@@ -138,7 +138,3 @@ def _write(out: Path, plan: Plan, trials: list[Trial], count: int) -> bool:
     console.out.print("\n".join(comment))
     console.out.print(f"Wrote {out / 'settings.yaml'}. Give it to a sweep with --settings.")
     return len(best) == len(methods)
-
-
-def _spell(trial: Trial) -> str:
-    return " ".join(f"{name}={overrides.spell(value)}" for name, value in trial.values.items())

@@ -2,7 +2,7 @@
 
 import torch
 from torch import nn
-from torch.nn.functional import interpolate, max_pool2d, pad
+from torch.nn.functional import max_pool2d, pad
 
 from frequencyct.training.crops import trim
 
@@ -72,7 +72,9 @@ class UNet(nn.Module):
             return nn.Sequential(*(m for c in convolutions for m in (c, nn.LeakyReLU(slope, True))))
 
         def upsampling(width: int) -> nn.Module:
-            return nn.ConvTranspose2d(width, width, 2, 2, bias=False) if transposed else _Repeat()
+            if transposed:
+                return nn.ConvTranspose2d(width, width, 2, 2, bias=False)
+            return nn.Upsample(scale_factor=2)
 
         w = channels
         below, skips = [w] + [2 * w] * (depth - 1), [w] * (depth - 1) + [1]
@@ -99,12 +101,6 @@ class UNet(nn.Module):
             x = merge(torch.cat([up(x), skips.pop()], 1))
         output: torch.Tensor = self.head(x)
         return output[..., : y.shape[-2], : y.shape[-1]]
-
-
-class _Repeat(nn.Module):
-    def forward(self, x: torch.Tensor) -> torch.Tensor:
-        repeated: torch.Tensor = interpolate(x, scale_factor=2)
-        return repeated
 
 
 def pad_to_multiple(x: torch.Tensor, multiple: int) -> torch.Tensor:

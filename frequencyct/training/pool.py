@@ -40,16 +40,13 @@ class Pool:
         self._crop, self._batch, self._lack = crop, batch, lack
         self.period = math.ceil(reuse * self._size / batch)
         self._round, self._examples = -1, list[torch.Tensor]()
+        self._sides = [0, 0]
 
     def cut(self, step: int, rng: torch.Generator) -> torch.Tensor:
         """(batch, layers, rows, columns). Sides are even, so that they split into 2x2 cells."""
         if step // self.period != self._round:
             self._renew(step // self.period)
-        height, width = (
-            min(self._crop or math.inf, *(example.shape[axis] for example in self._examples))
-            for axis in (1, 2)
-        )
-        height, width = int(height) // 2 * 2, int(width) // 2 * 2
+        height, width = self._sides
         crops = []
         for which, row, column in torch.randint(2**62, (self._batch, 3), generator=rng).tolist():
             example = self._examples[which % len(self._examples)]
@@ -68,3 +65,5 @@ class Pool:
             self._examples += islice((one for one in made if one is not None), self._size)
         if not self._examples:
             raise Declined(self._lack)
+        smallest = (min(example.shape[axis] for example in self._examples) for axis in (1, 2))
+        self._sides = [min(self._crop or side, side) // 2 * 2 for side in smallest]

@@ -17,6 +17,7 @@ from frequencyct.scan import Scan
 from frequencyct.training import loop
 from frequencyct.training.boost import Boosted, gain_for
 from frequencyct.training.crops import extend, trim
+from frequencyct.training.networks import UNet
 from frequencyct.training.pool import Example, Pool
 
 Map = Callable[[torch.Tensor], torch.Tensor]
@@ -29,7 +30,7 @@ _VALIDATION_STEPS = 8
 
 @dataclass(frozen=True, kw_only=True)
 class TrainedDenoiser(Denoiser):
-    """A subclass gives the `network`, a scan's `example`, and the `loss` on crops of examples.
+    """A subclass gives the `loss` on crops, and may have its own `network` and `example`.
 
     Called on a scan alone, it fits on that scan: its zero-shot adaptation.
 
@@ -75,9 +76,9 @@ class TrainedDenoiser(Denoiser):
         require(0 <= self.validation < 1, f"validation must lie in [0, 1), got {self.validation}")
         require(all(0 <= beta < 1 for beta in self.adam_betas), "adam_betas must lie in [0, 1)")
 
-    @abstractmethod
     def network(self) -> nn.Module:
-        """A new network that keeps its input's size."""
+        """A new network that keeps its input's size. By default: Neighbor2Neighbor's U-Net."""
+        return UNet(self.channels, self.depth, he_scale=1.0 if self.boost else 0.1)
 
     def array(self, scan: Scan) -> torch.Tensor:
         """The noisy 2-D array that is denoised."""
