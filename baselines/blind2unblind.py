@@ -95,6 +95,9 @@ class Blind2Unblind(training.TrainedDenoiser):
         scale = 1.0 if self.boost else None
         return training.UNet(self.channels, self.depth, transposed=False, slope=0.1, he_scale=scale)
 
+    def passes(self) -> float:
+        return self.period**2 + 1 / 3
+
     def loss(
         self, network: training.Map, crops: torch.Tensor, done: float, rng: torch.Generator
     ) -> torch.Tensor:

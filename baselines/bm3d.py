@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from frequencyct import Declined, Denoiser, Scan
+from frequencyct import Declined, Denoiser, Geometry, Scan, Work
 from frequencyct.training import require_positive
 
 _BLOCK = 8
@@ -38,6 +38,9 @@ class BM3D(Denoiser):
 
     def __post_init__(self) -> None:
         require_positive(self, "strength")
+
+    def work(self, geometry: Geometry, alone: bool) -> Work:
+        return Work(15 * geometry.shape[0] * geometry.shape[1] / 512**2)
 
     def denoise(self, scan: Scan, rng: torch.Generator) -> NDArray[np.floating]:
         try:

@@ -18,7 +18,7 @@ _VARIABLE = "denoised"
 
 def scan_name(scan: Scan) -> str:
     """From the noisy data, so that a result can never be scored against another scan."""
-    return f"scan_{keys.digest(scan.sinogram.cpu().numpy())[:12]}"
+    return f"scan_{keys.digest(scan.given.cpu().numpy())[:12]}"
 
 
 @dataclass(frozen=True)

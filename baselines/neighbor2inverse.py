@@ -105,6 +105,10 @@ class Neighbor2Inverse(training.TrainedDenoiser):
             return scan.fbp(split[:, :, 0].transpose(0, 1), geometry)
         return scan.fbp(split[0], geometry.subset(slice(0, 2 * split.shape[2], 2)))
 
+    def passes(self) -> float:
+        """A whole example has half the slice's side. L_reg needs the whole slice too."""
+        return 1 if self.crop else 1 / 4 + 2 / 3 * bool(self.gamma)
+
     def loss(
         self, network: training.Map, crops: torch.Tensor, done: float, rng: torch.Generator
     ) -> torch.Tensor:

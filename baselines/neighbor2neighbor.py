@@ -72,6 +72,9 @@ class Neighbor2Neighbor(training.TrainedDenoiser):
         super().__post_init__()
         require(self.gamma >= 0, f"gamma must be 0 or more, got {self.gamma}")
 
+    def passes(self) -> float:
+        return 1 / 4 + 1 / 3
+
     def loss(
         self, network: training.Map, crops: torch.Tensor, done: float, rng: torch.Generator
     ) -> torch.Tensor:

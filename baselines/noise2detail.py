@@ -6,7 +6,7 @@ from itertools import product
 
 import torch
 
-from frequencyct import Scan
+from frequencyct import Geometry, Scan, Work
 from frequencyct.baselines.zsn2n import ZSN2N
 
 
@@ -39,6 +39,9 @@ class Noise2Detail(ZSN2N):
 
     gain: float | None = 4.55
     rate: float = 0.00631
+
+    def work(self, geometry: Geometry, alone: bool) -> Work:
+        return super().work(geometry, alone)._replace(steps=2 * self.steps)
 
     def denoise_array(self, noisy: torch.Tensor, scan: Scan, rng: torch.Generator) -> torch.Tensor:
         first = self.train(noisy[None], scan, rng)

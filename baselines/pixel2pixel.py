@@ -1,5 +1,6 @@
 """Pixel2Pixel."""
 
+import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Literal
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from torch import nn
 from torch.nn.functional import l1_loss, mse_loss
 
-from frequencyct import ArrayDenoiser, Scan, training
+from frequencyct import ArrayDenoiser, Geometry, Scan, Work, training
 from frequencyct.errors import require
 
 Array = NDArray[np.float32]
@@ -166,6 +167,11 @@ class Pixel2Pixel(ArrayDenoiser):
 
     def network(self) -> nn.Module:
         return training.PlainCNN(self.channels, self.layers, bias=True, slope=0.2)
+
+    def work(self, geometry: Geometry, alone: bool) -> Work:
+        shape = training.crop_shape(self.shape(geometry), self.crop, self.layers)
+        bank = math.prod(self.shape(geometry)) * self.window**2 / 7e8
+        return Work(bank, self.network(), self.steps, shape, self.batch)
 
     def denoise_array(self, noisy: torch.Tensor, scan: Scan, rng: torch.Generator) -> torch.Tensor:
         gain = training.gain_for([noisy], self.boost)

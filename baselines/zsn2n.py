@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.nn.functional import conv2d, leaky_relu, mse_loss
 
-from frequencyct import ArrayDenoiser, Scan, training
+from frequencyct import ArrayDenoiser, Geometry, Scan, Work, training
 from frequencyct.errors import require
 
 MARGIN = 2
@@ -105,6 +105,10 @@ class ZSN2N(ArrayDenoiser):
 
     def network(self, residual: bool = True) -> Network:
         return Network(self.channels, self.gain, residual)
+
+    def work(self, geometry: Geometry, alone: bool) -> Work:
+        shape = training.crop_shape(self.shape(geometry), self.crop, 2 * MARGIN)
+        return Work(0.3, self.network(), self.steps, shape, 1.5 * self.batch)
 
     def train(
         self, arrays: torch.Tensor, scan: Scan, rng: torch.Generator, residual: bool = True

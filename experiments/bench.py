@@ -13,7 +13,8 @@ from torch import nn
 
 from frequencyct import Scan, create, score, tomography
 from frequencyct.baselines.pixel2pixel import PATCH, pixel_bank
-from frequencyct.experiments import console, datasets, measure
+from frequencyct.experiments import console, measure
+from frequencyct.experiments.datasets.gather import Demo
 from frequencyct.methods.frequencyct import FrequencyCT
 from frequencyct.simulate import simulate_scan
 from frequencyct.tomography import odl_projector
@@ -26,7 +27,7 @@ _BANK, _BLOCK, _WINDOW = 20, 32, 40
 def run(size: int, views: int, bins: int, repeats: int, device_name: str) -> None:
     device = measure.choose_device(device_name)
     odl_projector.require_installed()
-    series = datasets.demo("test").catalog.series[0]
+    series = Demo().series
     hu = resize(series.hu[0], (size, size))
     pixel_mm = series.pixel_mm[0] * series.shape[0] / size
     scan = simulate_scan(

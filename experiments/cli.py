@@ -8,7 +8,8 @@ from typing import Annotated
 
 import typer
 
-from frequencyct.errors import InputError, require
+from frequencyct.errors import InputError
+from frequencyct.experiments.paths import Paths
 
 app = typer.Typer(
     help="Benchmark zero-shot low-dose CT denoisers.",
@@ -29,12 +30,20 @@ Data = Annotated[
     list[Path] | None,
     typer.Option(metavar="DIR", help="A folder of DICOM or NIfTI files. May be repeated."),
 ]
+LowDose = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="DIR", help="Real low-dose images of the slices in --data."),
+]
 Debug = Annotated[bool, typer.Option("--debug", help="Stop with a traceback at a fault.")]
 Out = Annotated[Path, typer.Argument(metavar="DIR", help="The folder that a sweep wrote to.")]
 
 
 def _paths(paths: list[Path] | None) -> list[Path]:
     return [path.expanduser() for path in paths or ()]
+
+
+def _path(path: Path | None) -> Path | None:
+    return path and path.expanduser()
 
 
 @contextmanager
@@ -62,6 +71,13 @@ def sweep(
         Path | None, typer.Option(metavar="DIR", help="Where results go [default: runs/EXPERIMENT]")
     ] = None,
     plugin: Plugins = None,
+    experiment: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Your own experiment, in YAML.")
+    ] = None,
+    low_dose: LowDose = None,
+    slices: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A CSV file that lists the slices to score.")
+    ] = None,
     settings: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Methods' options, as `tune` writes them.")
     ] = None,
@@ -69,24 +85,30 @@ def sweep(
         list[str] | None,
         typer.Option(metavar="METHOD", help="Compute this method's fits and cells again."),
     ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Tell the cells, disk and time, and write nothing.")
+    ] = False,
     debug: Debug = False,
 ) -> None:
-    """Run the missing cells, then write scores and tables. With no argument: the demo.
+    """Run the missing cells, then write the tables and report. With no argument: the demo.
 
     \b
     For example:
       frequencyct sweep --data ct method=fbp,frequencyct dose=0.25,0.1 seed=0,1
+      frequencyct sweep experiment=paper --data DIR table=1,4 dataset=lidc,mayo2016
+      frequencyct sweep experiment=open --data DIR
     Other overrides:
       budget=published|fast|smoke  protocol=  device=  split=  noise=estimated|oracle  fit_scope=
       dataset.slices_per_patient=1  simulation.photons=5e5  methods.frequencyct.n=2,4
+      dataset.patients=[A,B]  dataset.thickness_mm=3  dataset.kernel=B30  datasets.lidc.photons=5e5
+      dose=real  against=METHOD  figures=true
     """
     with _plain_errors(debug):
         from frequencyct.experiments.sweep import sweep
 
-        out, settings = out and out.expanduser(), settings and settings.expanduser()
-        fine = sweep(
-            overrides or (), _paths(data), out, _paths(plugin), redo or (), debug, settings
-        )
+        files = map(_path, (slices, settings, experiment, out))
+        paths = Paths(_paths(data), _paths(low_dose), _paths(plugin), *files)
+        fine = sweep(overrides or (), paths, redo or (), debug, dry_run)
     raise typer.Exit(0 if fine else 1)
 
 
@@ -96,6 +118,7 @@ def tune(
     data: Data = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where results go.")] = Path("runs/tune"),
     plugin: Plugins = None,
+    low_dose: LowDose = None,
     trials: Annotated[int, typer.Option(min=1, max=1000, help="For each method.")] = 12,
     debug: Debug = False,
 ) -> None:
@@ -109,7 +132,58 @@ def tune(
     with _plain_errors(debug):
         from frequencyct.experiments.tune import tune
 
-        fine = tune(overrides or (), _paths(data), out.expanduser(), _paths(plugin), trials, debug)
+        paths = Paths(_paths(data), _paths(low_dose), _paths(plugin), out=_path(out))
+        fine = tune(overrides or (), paths, trials, debug)
+    raise typer.Exit(0 if fine else 1)
+
+
+@app.command()
+def calibrate(
+    overrides: Overrides = None,
+    data: Data = None,
+    low_dose: LowDose = None,
+    to: Annotated[
+        str | None,
+        typer.Option(metavar="published|pairs|PSNR", help="[default: the first that there is]"),
+    ] = None,
+    count: Annotated[int, typer.Option(min=1, max=1000, help="The slices to fit on.")] = 24,
+) -> None:
+    """Fit a dataset's photon count to a published FBP score, or to real pairs.
+
+    \b
+    It uses no test patient. For example:
+      frequencyct calibrate --data DIR dataset=lidc
+      frequencyct calibrate --data DIR dataset=mayo2016 --to pairs
+      frequencyct calibrate --data full --low-dose quarter dose=0.25
+    """
+    with _plain_errors():
+        from frequencyct.experiments.calibrate import calibrate
+
+        calibrate(overrides or (), Paths(_paths(data), _paths(low_dose)), to, count)
+
+
+@app.command()
+def download(
+    dataset: Annotated[
+        str, typer.Argument(metavar="DATASET", help="open, lidc, mayo2020, mayo2016 or ctspine1k.")
+    ],
+    data: Annotated[Path, typer.Option(metavar="DIR", help="Where it goes.")],
+    split: Annotated[
+        str | None, typer.Option(metavar="test|train|tune", help="Only this split's patients.")
+    ] = None,
+    patient: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Only this patient. May be repeated.")
+    ] = None,
+    mirror: Annotated[
+        str | None, typer.Option(metavar="URL", help="An S3 server that has the same buckets.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only tell size and licence.")] = False,
+) -> None:
+    """Get an open dataset's fixed patients, or say how to get a restricted one."""
+    with _plain_errors():
+        from frequencyct.experiments.datasets.download import download
+
+        fine = download(dataset, data.expanduser(), split, patient or (), mirror, dry_run)
     raise typer.Exit(0 if fine else 1)
 
 
@@ -144,17 +218,17 @@ def export(
 
 @app.command()
 def report(folder: Out, overrides: Overrides = None) -> None:
-    """Write scores and tables again from DIR alone. protocol=NAME scores another way."""
-    with _plain_errors():
-        from frequencyct.experiments import load, report
-        from frequencyct.experiments.overrides import parse, single
+    """Write the tables and report again from DIR alone.
 
-        chosen = single(parse(overrides or ()))
-        protocol = chosen.pop("protocol", None)
-        require(not chosen, f"report takes only protocol=NAME, not {', '.join(chosen)}")
-        results = load(folder, protocol and str(protocol))
-        report.write(results)
-        counts = report.show_status(results.store, results.plan)
+    \b
+    Overrides:
+      protocol=NAME  against=METHOD  figures=true  figure.dataset=  figure.patient=  figure.slice=
+      figure.dose=  figure.zoom=[ROW,COLUMN,SIDE]  figure.window=lung  figure.methods=[A,B]
+    """
+    with _plain_errors():
+        from frequencyct.experiments import report
+
+        counts = report.again(folder, overrides or ())
     raise typer.Exit(1 if counts["failed"] else 0)
 
 
@@ -164,8 +238,7 @@ def status(folder: Out) -> None:
     with _plain_errors():
         from frequencyct.experiments import load, report
 
-        results = load(folder)
-        counts = report.show_status(results.store, results.plan)
+        counts = report.show_status(load(folder))
     raise typer.Exit(1 if counts["failed"] else 0)
 
 

@@ -13,3 +13,10 @@ def one_line(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    """To two or three digits, in a unit that suits it."""
+    units = ("years", 365.25 * 86400), ("days", 86400), ("hours", 3600), ("minutes", 60)
+    name, size = next((unit for unit in units if seconds >= 2 * unit[1]), ("seconds", 1))
+    return f"{seconds / size:.{int(seconds < 10 * size)}f} {name}"

@@ -1,42 +1,41 @@
-"""What the user asked for: an experiment's defaults and the overrides, checked and expanded."""
+"""What the user asked for: an experiment's tables under the overrides, checked and expanded."""
 
-import math
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field, fields
-from itertools import product
-from typing import Any, Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
-import hydra
-from hydra.core.global_hydra import GlobalHydra
-
-from frequencyct import keys, options
-from frequencyct.denoiser import Budget, FitScope
+from frequencyct import options
+from frequencyct.denoiser import FitScope
 from frequencyct.errors import InputError, require
-from frequencyct.experiments import measure, overrides
-from frequencyct.experiments.datasets import Selection
-from frequencyct.experiments.plan import Condition, Variant
-from frequencyct.experiments.splits import Split
+from frequencyct.experiments import console, experiment_file, grids, measure, overrides, view
+from frequencyct.experiments.datasets.gather import FOLDERS
+from frequencyct.experiments.datasets.selection import Selection
+from frequencyct.experiments.datasets.splits import Split
+from frequencyct.experiments.experiment_file import Definition, Raw, TableDefinition
+from frequencyct.experiments.grids import Values
+from frequencyct.experiments.overrides import single, under
+from frequencyct.experiments.paths import Paths
+from frequencyct.experiments.plan import Dose, TableLayout, Variant
 from frequencyct.experiments.tuned import Tuned
+from frequencyct.experiments.variants import RowAxes, Wanted, combinations, rows
 from frequencyct.metrics import PROTOCOLS
 from frequencyct.registry import Registry
 from frequencyct.simulate import Simulation
-from frequencyct.sources import code_key
 
-Values = dict[str, list[Any]]
-
-_MAX_COMBINATIONS = 10_000
+_OF_TABLES = re.compile(r"method|budget|noise|dataset|dose|(methods|simulation)\..*")
+_NOISE = ("photons", "electronic_variance", "projector")  # A real scan has no use for these.
 
 
 @dataclass(frozen=True)
 class Axes:
-    """The options that a comma sweeps, besides ``simulation.*`` and ``methods.*``."""
+    """The options that a comma sweeps, besides those that make rows and ``simulation.*``."""
 
-    method: list[str]
-    dose: list[float]
+    dose: list[float | Literal["real"]] = field(default_factory=lambda: [0.25, 0.1])
+    dataset: list[str] = field(default_factory=lambda: [FOLDERS])
     seed: list[int] = field(default_factory=lambda: [0])
-    budget: list[Budget] = field(default_factory=lambda: ["fast"])
-    noise: list[Literal["estimated", "oracle"]] = field(default_factory=lambda: ["estimated"])
+    table: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -55,126 +54,209 @@ class Settings:
         require(self.shards is None or 1 <= self.shards <= 1000, "shards must be from 1 to 1000")
 
 
+class Asked(NamedTuple):
+    """A column. ``simulation`` has the fields that were set, and ``label`` those that are swept."""
+
+    dataset: str
+    dose: Dose
+    simulation: dict[str, Any]
+    label: str
+
+
 @dataclass(frozen=True)
-class Experiment:
-    """Every slice meets every condition, seed and variant."""
+class Grid:
+    """A table: each of its rows meets each of its columns."""
 
     name: str
-    demo_data: bool
+    title: str
+    layout: TableLayout
+    columns: list[Asked]
+    rows: list[Wanted]
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """``selections`` has each dataset's options by its name, and every dataset's under ""."""
+
+    name: str
     settings: Settings
-    selection: Selection
-    conditions: list[Condition]
+    view: dict[str, Any]
+    selections: dict[str, dict[str, Any]]
     seeds: list[int]
-    variants: list[Variant]
+    tables: list[Grid]
+
+    @property
+    def variants(self) -> list[Variant]:
+        return [row.variant for table in self.tables for row in table.rows]
 
 
 def compose(
-    arguments: Sequence[str], registry: Registry, has_data: bool, tuned: Tuned | None = None
+    arguments: Sequence[str],
+    registry: Registry,
+    paths: Paths,
+    own: Definition | None = None,
+    tuned: Tuned | None = None,
 ) -> Experiment:
-    """The experiment that these overrides ask for. Raises `InputError` at any mistake."""
+    """What these overrides ask for, on top of a user's ``own`` file. Raises at any mistake."""
     typed = overrides.parse(arguments)
-    default = "folder" if has_data else "demo"
-    (name,) = overrides.single({"experiment": typed.pop("experiment", [default])}).values()
-    with hydra.initialize_config_module(overrides.CONFIG_MODULE, version_base="1.3"):
-        known = GlobalHydra.instance().config_loader().get_group_options("experiment")
-        options.require_known("experiment", name, known)
-        config = hydra.compose("sweep", [f"experiment={name}"])
-    values = overrides.parse(config.overrides)
-    values["method"] += registry.from_files
-    values |= (tuned.values() if tuned else {}) | typed
+    default = (own and own.base) or ("folder" if paths.data else "demo")
+    (name,) = single({"experiment": typed.pop("experiment", [default])}).values()
+    base = experiment_file.built_in(name)
+    own = own or Definition(base.name, base=name)
+    tables, defaults = own.tables or base.tables, _values(base.options, registry, base.folder)
+    written = _values(own.options, registry, own.folder)
+    if paths.low_dose and name == "folder":
+        defaults["dose"] = ["real"]
+    if own.variants and not own.base:
+        written.setdefault("method", ["fbp"])
+    (written if "method" in written else defaults)["method"] += _extras(own, registry)
+    if own.tables:
+        defaults, written = defaults | written, {}
+    settings = tuned.values() if tuned else {}
+    typed = written | typed
+    values = defaults | settings | typed
     _check_names(values, registry)
 
-    axes = options.build(Axes, _named(values, Axes), "")
-    if tuned:
-        tuned.require_budget(axes.budget)
-    return Experiment(
-        name,
-        config.data == "demo",
-        options.build(Settings, overrides.single(_named(values, Settings)), ""),
-        options.build(Selection, overrides.single(_under(values, "dataset")), "dataset"),
-        _conditions(axes.dose, _under(values, "simulation")),
+    axes = _axes(values)
+    for table in axes.table:
+        options.require_known("table", table, tables)
+    chosen = {key: one for key, one in tables.items() if key in (axes.table or tables)}
+    shared = {"dataset": [FOLDERS]} | _of_tables(defaults | settings)
+    parts = {key: _parts(key, one, shared, registry, own.folder) for key, one in chosen.items()}
+    for option in _of_tables(typed).keys() - {"method", "dataset", "dose"}:
+        if 0 < len(only := grids.varying(parts, option)) < len(parts):
+            console.err.print(f"{option} changes only table {', '.join(only)}, which varies it.")
+    parts = grids.overridden(parts, _of_tables(typed))
+    shown = single({key: values[key] for key in view.NAMES if key in values})
+    view.build(shown)
+    experiment = Experiment(
+        own.name,
+        options.build(Settings, single(_named(values, Settings)), ""),
+        shown,
+        _selections(values),
         list(dict.fromkeys(axes.seed)),
-        _variants(axes, values, registry),
+        [_grid(key, one, parts[key], own, registry) for key, one in chosen.items()],
     )
+    if tuned:
+        tuned.require_budget([variant.budget for variant in experiment.variants])
+    return experiment
+
+
+def _extras(own: Definition, registry: Registry) -> list[str]:
+    """The variants and plugins that no list of rows names. They join the experiment's rows."""
+    raws = [own.options, *(raw for one in own.tables.values() for raw in (one.options, *one.parts))]
+    groups = [own.variants, *(one.variants for one in own.tables.values())]
+    used = {name for raw in raws for name in raw.get("method") or ()}
+    used |= {variant["method"] for group in groups for variant in group.values()}
+    for name in (name for group in groups for name in group if name in registry.methods):
+        raise InputError(f"variant {name} has a method's name. Give it another.")
+    return [name for name in (*own.variants, *registry.from_files) if name not in used]
+
+
+def _values(raw: Raw, registry: Registry, folder: Path) -> Values:
+    """A list from a file is one value if its option takes such a list, and else a sweep."""
+    kinds: dict[str, Any] = {"dataset": Selection, "datasets": Selection, "figure": view.Figure}
+    values = {}
+    for name, item in raw.items():
+        (group, *middle), option = name.split("."), name.rpartition(".")[2]
+        kind = registry[middle[0]] if group == "methods" and middle else kinds.get(group)
+        whole = not isinstance(item, list) or (kind and options.converted(kind, option, item))
+        require(whole or item, f"{name} has no value")
+        values[name] = [_placed(kind, option, one, folder) for one in ([item] if whole else item)]
+    return values
+
+
+def _placed(kind: Any, option: str, value: Any, folder: Path) -> Any:
+    """A path in a file starts from that file's folder."""
+    (made,) = (kind and options.converted(kind, option, value)) or [None]
+    return str(folder / made.expanduser()) if isinstance(made, Path) else value
+
+
+def _parts(
+    name: str, table: TableDefinition, shared: Values, registry: Registry, folder: Path
+) -> list[Values]:
+    parts: list[Values] = []
+    for raw in table.parts or [{}]:
+        own = _values(table.options | raw, registry, folder)
+        _check_names(own, registry)
+        for option in own.keys() - _of_tables(own).keys():
+            raise InputError(f"table {name}: {option} is for the whole experiment. Move it up.")
+        # A table of variants has no axis of methods, so `method=` leaves it alone.
+        parts.append(shared | ({"method": []} if table.variants else {}) | own)
+    return parts
+
+
+def _grid(
+    name: str, table: TableDefinition, parts: list[Values], own: Definition, registry: Registry
+) -> Grid:
+    named = {
+        title: {k: _placed(registry[one["method"]], k, v, own.folder) for k, v in one.items()}
+        for title, one in (own.variants | table.variants).items()
+    }
+    columns, wanted = list[Asked](), list[Wanted]()
+    for part in parts:
+        columns += [column for column in _columns(part) if column not in columns]
+        listed = part | {"method": [*part["method"], *table.variants]}
+        wanted += [row for row in rows(listed, named, registry) if row not in wanted]
+    if len({row.variant.budget for row in wanted}) > 1:
+        wanted = list(map(_with_budget, wanted))
+    return Grid(name, table.title, table.layout, columns, wanted)
+
+
+def _with_budget(row: Wanted) -> Wanted:
+    label, varying = (
+        f"{text} budget={row.variant.budget}".strip() for text in (row.variant.label, row.varying)
+    )
+    return Wanted(row.variant._replace(label=label), row.fixed, varying)
+
+
+def _columns(part: Values) -> list[Asked]:
+    axes, swept, columns = _axes(part), under(part, "simulation"), []
+    for dataset in axes.dataset:
+        for chosen in combinations(swept):
+            simulation = options.build(Simulation, chosen, "simulation")
+            for dose in axes.dose:
+                if dose != "real":
+                    simulation.count_model(dose)
+                names = [name for name in chosen if dose != "real" or name not in _NOISE]
+                given = {name: getattr(simulation, name) for name in names}
+                label = overrides.spell_all({k: v for k, v in given.items() if len(swept[k]) > 1})
+                columns.append(Asked(dataset, dose, given, label))
+    return columns
+
+
+def _selections(values: Values) -> dict[str, dict[str, Any]]:
+    names = [name.split(".")[1] for name in values if name.startswith("datasets.")]
+    groups = {"": "dataset"} | {name: f"datasets.{name}" for name in names}
+    selections = {}
+    for name, group in groups.items():
+        chosen = single(under(values, group))
+        built = options.build(Selection, chosen, group)
+        selections[name] = {option: getattr(built, option) for option in chosen}
+    return selections
 
 
 def _check_names(values: Values, registry: Registry) -> None:
-    groups = {"": Axes, "dataset.": Selection, "simulation.": Simulation}
+    groups = {"dataset.": Selection, "simulation.": Simulation}
     known = [prefix + option.name for prefix, kind in groups.items() for option in fields(kind)]
-    known += [option.name for option in fields(Settings)]
+    known += [option.name for kind in (Axes, RowAxes, Settings) for option in fields(kind)]
     for name in values:
         if match := re.fullmatch(r"methods\.([^.]+)\.([^.]+)", name):
             registry[match[1]]
-        elif name not in known:
+        elif name not in (*known, *view.NAMES) and not re.fullmatch(r"datasets\.[^.]+\.\w+", name):
             mend = f" Paths are options: --{name} DIR." if name in ("data", "out") else ""
-            choices = [*known, "experiment", "methods.METHOD.FIELD"]
-            raise InputError(options.unknown("option", name, choices) + mend)
+            others = ["experiment", "methods.METHOD.FIELD", "datasets.DATASET.FIELD"]
+            raise InputError(options.unknown("option", name, [*known, *view.NAMES, *others]) + mend)
 
 
-def _conditions(doses: list[float], values: Values) -> list[Condition]:
-    conditions = {}
-    for chosen in _combinations(values):
-        simulation = options.build(Simulation, chosen, "simulation")
-        swept = {name: getattr(simulation, name) for name in chosen if len(values[name]) > 1}
-        for dose in doses:
-            simulation.count_model(dose)
-            conditions[simulation, dose] = Condition(
-                dose, asdict(simulation), overrides.spell_all(swept)
-            )
-    return list(conditions.values())
+def _axes(values: Values) -> Axes:
+    axes = options.build(Axes, _named(values, Axes), "")
+    return replace(axes, table=[re.sub(r"^table(?=\d+$)", "", name) for name in axes.table])
 
 
-def _variants(axes: Axes, values: Values, registry: Registry) -> list[Variant]:
-    variants = {}
-    # Methods outside the sweep are built too, so that a mistyped field of theirs is an error.
-    mentioned = [name.split(".")[1] for name in values if name.startswith("methods.")]
-    for name in dict.fromkeys(axes.method + mentioned):
-        choices = _combinations(_under(values, f"methods.{name}"))
-        for chosen, budget, noise in product(choices, axes.budget, axes.noise):
-            one = variant(registry, name, budget, noise, chosen, len(set(axes.budget)) > 1)
-            if name in axes.method:
-                variants[keys.digest(name, one.fields, budget, noise)] = one
-    return list(variants.values())
-
-
-def variant(
-    registry: Registry,
-    name: str,
-    budget: Budget,
-    noise: str,
-    chosen: dict[str, Any],
-    show_budget: bool = False,
-) -> Variant:
-    method = registry.create(name, budget, chosen)
-    label = {option: getattr(method, option) for option in chosen if option != "trained_on"}
-    label |= {"budget": budget} if show_budget else {}
-    return Variant(
-        method=name,
-        label=f"{overrides.spell_all(label)} {'(true noise model)' * (noise == 'oracle')}".strip(),
-        budget=budget,
-        noise=noise,
-        overrides=chosen,
-        fields=keys.canonical(options.fields_of(method)),
-        code=code_key(type(method)),
-        trained_on=method.trained_on,
-        control=method.control,
-        fit_scope=method.fit_scope,
-        needs=list(method.needs),
-    )
-
-
-def _combinations(values: Values) -> Iterator[dict[str, Any]]:
-    require(
-        math.prod(map(len, values.values())) <= _MAX_COMBINATIONS,
-        f"{', '.join(values)} make over {_MAX_COMBINATIONS:,} combinations. Sweep fewer values.",
-    )
-    return (dict(zip(values, chosen, strict=True)) for chosen in product(*values.values()))
+def _of_tables(values: Values) -> Values:
+    return {name: found for name, found in values.items() if _OF_TABLES.fullmatch(name)}
 
 
 def _named(values: Values, kind: type[Axes | Settings]) -> Values:
     return {option.name: values[option.name] for option in fields(kind) if option.name in values}
-
-
-def _under(values: Values, group: str) -> Values:
-    split = ((name.rpartition("."), found) for name, found in values.items())
-    return {name: found for (head, _, name), found in split if head == group}

@@ -11,9 +11,10 @@ from scipy.io import savemat
 from frequencyct import options
 from frequencyct.baselines.external import scan_name
 from frequencyct.errors import require
-from frequencyct.experiments import console, render
+from frequencyct.experiments import console
 from frequencyct.experiments.results import Results
 from frequencyct.experiments.store import write_atomically
+from frequencyct.experiments.tables.render import csv_text
 from frequencyct.scan import Scan
 
 _COLUMNS = ["dataset", "split", "patient", "series", "slice", "dose", "seed", "geometry"]
@@ -34,8 +35,8 @@ def export(results: Results, folder: Path, format: str) -> None:
     for row in track(
         rows, "", console=console.err, transient=True, disable=not console.err.is_terminal
     ):
-        given = results.scan(row)
-        scan = Scan(given.sinogram, given.geometry, given.origin)  # Without any true noise model.
+        own = results.scan(row)
+        scan = Scan(own.given, own.geometry, own.origin)  # Without any true noise model.
         names.append(f"{scan_name(scan)}.{format}")
         if not (folder / names[-1]).exists():
             buffer = io.BytesIO()
@@ -46,7 +47,7 @@ def export(results: Results, folder: Path, format: str) -> None:
             write_atomically(folder / names[-1], buffer.getvalue())
     index = results.rows.iloc[rows][_COLUMNS]
     index.insert(0, "file", names)
-    write_atomically(marker, render.csv(index).encode(errors="backslashreplace"))
+    write_atomically(marker, csv_text(index).encode(errors="backslashreplace"))
     console.out.print(
         f"{folder} has {console.counted(len(names), 'scan')}, listed in index.csv. Save each "
         "result under its scan's name in a folder, then run the sweep again with method=external "
@@ -59,6 +60,7 @@ def _variables(scan: Scan) -> dict[str, Any]:
     return {
         "sinogram": scan.sinogram.numpy(),
         "image": scan.image.numpy(),
+        "origin": scan.origin,
         "units": "sinogram: post-log line integrals, views x bins; image: HU, rows x columns",
         "mu_water_per_mm": scan.mu_water,
         "noise_variance": scan.noise.variance.numpy(),

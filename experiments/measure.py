@@ -1,5 +1,6 @@
 """What a piece of work costs, and what it ran on."""
 
+import ctypes
 import platform
 import re
 import threading
@@ -11,19 +12,33 @@ from importlib import metadata
 
 import psutil
 import torch
+from llvmlite.binding import get_host_cpu_name
+from torch.optim.optimizer import register_optimizer_step_pre_hook
+from torch.utils.weak import WeakIdKeyDictionary
 
-from frequencyct import options
+from frequencyct import options, tomography
 from frequencyct.errors import require
+from frequencyct.experiments.console import counted
+from frequencyct.tomography import Geometry
+from frequencyct.training import fit
 
 _LIBRARIES = ("frequencyct", "torch", "numpy", "scipy", "numba", "scikit-image", "odl", "bm3d")
 
 
 @dataclass
 class Cost:
-    """``memory_mb`` is the peak of the process's resident memory, or of the GPU's tensors."""
+    """What a block of work took.
+
+    Attributes:
+        memory_mb: The peak of the process's resident memory, or of the GPU's tensors.
+        own_memory_mb: That peak, less what was held at the start.
+        parameters: Those that torch's optimisers trained.
+    """
 
     seconds: float = 0.0
     memory_mb: float = 0.0
+    own_memory_mb: float = 0.0
+    parameters: int = 0
 
 
 def check_device_name(name: str) -> None:
@@ -49,28 +64,59 @@ def device_name(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
 
 
+def hardware(device: torch.device) -> str:
+    """Timings are comparable only where this is equal."""
+    if device.type == "cuda":
+        return device_name(device)
+    return f"CPU ({get_host_cpu_name()}, {counted(torch.get_num_threads(), 'thread')})"
+
+
 def versions() -> dict[str, str]:
     found = {"python": platform.python_version(), "platform": platform.platform()}
     names = (*_LIBRARIES, "astra-toolbox")
     return found | {n: one.version for n in names for one in metadata.distributions(name=n)}
 
 
+def warm_up(device: torch.device, training: bool) -> None:
+    """Load and compile what all methods share, which is no method's own time or memory."""
+    geometry = Geometry.covering((32, 32), 1.0, views=32, bins=48)
+    mu = torch.rand(32, 32, generator=torch.Generator().manual_seed(0)).to(device) / 50
+    tomography.fbp(tomography.project(mu, geometry), geometry)
+    if training:  # torch loads its compiler for the first optimiser.
+        layer = torch.nn.Conv2d(1, 4, 3, device=device)
+        fit(layer, lambda step: layer(mu[None]).sum(), steps=1, rate=1e-3)
+
+
 @contextmanager
 def measured(device: torch.device) -> Iterator[Cost]:
     """The block's cost, filled in when it ends."""
     cost, process, done = Cost(), psutil.Process(), threading.Event()
+    seen = WeakIdKeyDictionary()
+
+    def count(optimiser: torch.optim.Optimizer, *_: object) -> None:
+        if optimiser not in seen:
+            new = [p for group in optimiser.param_groups for p in group["params"] if p not in seen]
+            cost.parameters += sum(values.numel() for values in new)
+            seen.update((one, None) for one in (optimiser, *new))
 
     def watch() -> None:
-        while True:
+        last = False
+        while not last:
+            last = done.wait(0.01)
             cost.memory_mb = max(cost.memory_mb, process.memory_info().rss / 1e6)
-            if done.wait(0.05):
-                return
 
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)  # Else a method would reuse, unseen, what others freed.
+    before = process.memory_info().rss / 1e6
     if device.type == "cuda":
         torch.cuda.synchronize(device)
         torch.cuda.reset_peak_memory_stats(device)
+        before = torch.cuda.memory_allocated(device) / 1e6
+    watcher, hook = (
+        threading.Thread(target=watch, daemon=True),
+        register_optimizer_step_pre_hook(count),
+    )
+    watcher.start()
     start = time.perf_counter()
     try:
         yield cost
@@ -78,7 +124,9 @@ def measured(device: torch.device) -> Iterator[Cost]:
             torch.cuda.synchronize(device)
         cost.seconds = time.perf_counter() - start
     finally:
+        hook.remove()
         done.set()
         watcher.join()
     if device.type == "cuda":
         cost.memory_mb = torch.cuda.max_memory_allocated(device) / 1e6
+    cost.own_memory_mb = max(cost.memory_mb - before, 0)

@@ -1,9 +1,11 @@
 """Hydra overrides as lists of values, one list an option."""
 
+import re
 from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
+import yaml
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import QuotedString
 from hydra.errors import HydraException
@@ -13,9 +15,18 @@ from frequencyct.errors import InputError, require
 CONFIG_MODULE = "frequencyct.experiments.conf"
 MAX_CELLS = 1_000_000
 
+_OF_DATASET = r"(dataset|datasets\.[^.]+)\."
+_NAME_LISTS = re.compile(rf"{_OF_DATASET}\w*patients|figure\.methods")
+_NAMES = re.compile(rf"{_OF_DATASET}kernel|figure\.(patient|dataset)|dataset|against|table")
+
 
 def is_for_hydra(override: str) -> bool:
     return override.lstrip("+~").startswith(("hydra.", "hydra/"))
+
+
+def takes_names(option: str) -> bool:
+    """Whether its values are text, even where they look like numbers, as patients' IDs do."""
+    return bool(_NAME_LISTS.fullmatch(option) or _NAMES.fullmatch(option))
 
 
 def parse(overrides: Iterable[str]) -> dict[str, list[Any]]:
@@ -25,6 +36,12 @@ def parse(overrides: Iterable[str]) -> dict[str, list[Any]]:
         mend = (
             "Write option=value, or option=a,b to sweep, with no spaces. Folders go after --data."
         )
+        option, _, given = text.lstrip("+").partition("=")
+        if takes_names(option) and given != "null":
+            names = _names(given)
+            require(names, f"cannot read the override {text!r}. {mend}")
+            values[option] = [names] if _NAME_LISTS.fullmatch(option) else names
+            continue
         try:
             override = parser.parse_overrides([text])[0]
         except HydraException:
@@ -48,6 +65,12 @@ def single(values: dict[str, list[Any]]) -> dict[str, Any]:
     return {name: found[0] for name, found in values.items()}
 
 
+def under(values: dict[str, list[Any]], group: str) -> dict[str, list[Any]]:
+    """The options in a group such as ``simulation``, without its name."""
+    split = ((name.rpartition("."), found) for name, found in values.items())
+    return {name: found for (head, _, name), found in split if head == group}
+
+
 def spell(value: Any) -> str:
     """A value as an override would give it."""
     if isinstance(value, list | tuple):
@@ -59,6 +82,15 @@ def spell(value: Any) -> str:
 
 def spell_all(values: dict[str, Any]) -> str:
     return " ".join(f"{name}={spell(value)}" for name, value in values.items())
+
+
+def _names(text: str) -> list[str]:
+    """``a,b`` or ``[a,b]``, with either kind of quotes. It is empty if that cannot be read."""
+    try:
+        names = yaml.load(text if text.startswith("[") else f"[{text}]", yaml.BaseLoader)
+    except yaml.YAMLError:
+        return []
+    return list(names) if all(isinstance(name, str) for name in names) else []
 
 
 def _plain(value: Any) -> Any:

@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+from frequencyct import keys
+
+Dose = float | Literal["real"]
+TableLayout = Literal["methods", "datasets", "ablation", "cost"]
 
 
 class Slice(NamedTuple):
     """``number`` counts from the feet, within the series. ``key`` names the stored reference.
 
     ``stack`` has, for this slice and those adjacent, the index in the plan and the offset in mm.
+    ``low`` names its stored real low-dose image.
     """
 
     dataset: str
@@ -22,18 +29,27 @@ class Slice(NamedTuple):
     pixel_mm: tuple[float, float]
     key: str
     stack: Sequence[tuple[int, float]] = ()
+    low: str | None = None
+    thickness_mm: float | None = None
+    kernel: str = ""
 
 
 class Condition(NamedTuple):
-    """A dose on a scanner. ``label`` spells the simulation's swept fields."""
+    """A dose on a scanner. ``label`` spells the simulation's swept fields.
 
-    dose: float
+    At the dose ``real`` nothing is simulated, and the scanner is only that of the re-projection.
+    """
+
+    dose: Dose
     simulation: dict[str, Any]
     label: str
 
 
 class Variant(NamedTuple):
-    """A method with its settings: ``overrides`` as typed, and all ``fields`` in canonical form."""
+    """A method with its settings: ``overrides`` as typed, and all ``fields`` in canonical form.
+
+    Where the user gave it a ``name``, ``label`` starts with that.
+    """
 
     method: str
     label: str
@@ -46,6 +62,12 @@ class Variant(NamedTuple):
     control: bool
     fit_scope: str = "scan"
     needs: Sequence[str] = ()
+    name: str = ""
+
+    @property
+    def identity(self) -> str:
+        """Equal for variants that differ only in how they are written."""
+        return keys.digest(self.method, self.fields, self.budget, self.noise)
 
     @property
     def fits_on_stacks(self) -> bool:
@@ -53,7 +75,17 @@ class Variant(NamedTuple):
 
     @property
     def title(self) -> str:
-        return f"{self.method} {self.label}".strip()
+        return self.label if self.name else f"{self.method} {self.label}".strip()
+
+    def fitted_on(self, scope: str) -> Variant:
+        """As tables name it: marked, if its fit is narrower than it asks for."""
+        if scope == self.fit_scope:
+            return self
+        zero_shot = scope == "scan" and self.trained_on == "noisy-scans"
+        return self._replace(
+            label=f"{self.label} {_NARROWED[scope]}".strip(),
+            trained_on="nothing" if zero_shot else self.trained_on,
+        )
 
 
 class PlannedScan(NamedTuple):
@@ -86,6 +118,49 @@ class Fit(NamedTuple):
 
 Job = Cell | Fit
 
+
+class About(NamedTuple):
+    """A dataset. ``departures`` are its differences from the one named by ``published``."""
+
+    name: str
+    title: str
+    published: str | None = None
+    departures: Sequence[str] = ()
+
+
+class Column(NamedTuple):
+    """``basis`` says where the photon count is from, and ``absent`` why there are no cells."""
+
+    dataset: str
+    condition: int
+    basis: str = ""
+    absent: str = ""
+
+
+class Row(NamedTuple):
+    """A variant as one table names it. With ``real_only``, only real columns have it."""
+
+    variant: int
+    label: str
+    name: str = ""
+    fixed: str = ""
+    varying: str = ""
+    real_only: bool = False
+
+
+class TablePlan(NamedTuple):
+    name: str
+    title: str
+    layout: TableLayout
+    columns: list[Column]
+    rows: list[Row]
+
+    @property
+    def stem(self) -> str:
+        """Its files' name."""
+        return f"table{self.name}" if self.name.isdecimal() else self.name
+
+
 _NARROWED = {"scan": "(zero-shot adaptation)", "volume": "(fitted on its own volume)"}
 
 
@@ -99,11 +174,15 @@ class Plan:
     scans: list[PlannedScan]
     cells: list[Cell]
     fits: list[Fit] = field(default_factory=list)
+    datasets: list[About] = field(default_factory=list)
+    tables: list[TablePlan] = field(default_factory=list)
+    view: dict[str, Any] = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:
+        values = {one.name: getattr(self, one.name) for one in fields(self)}
         return {
             name: [item._asdict() for item in value] if isinstance(value, list) else value
-            for name, value in vars(self).items()
+            for name, value in values.items()
         }
 
     @classmethod
@@ -115,32 +194,48 @@ class Plan:
             "scans": PlannedScan,
             "cells": Cell,
             "fits": Fit,
+            "datasets": About,
+            "tables": _table,
         }
         lists = {
             name: [kind(**item) for item in data.get(name, [])] for name, kind in kinds.items()
         }
-        return cls(data["experiment"], data["protocol"], **lists)
+        plan = cls(data["experiment"], data["protocol"], view=data.get("view", {}), **lists)
+        if not plan.tables:  # Before format 3, every variant met every dataset and condition.
+            names = dict.fromkeys(one.dataset for one in plan.slices)
+            columns = [Column(name, k) for name in names for k in range(len(plan.conditions))]
+            rows = [Row(k, variant.label) for k, variant in enumerate(plan.variants)]
+            plan.datasets.extend(About(name, name) for name in names)
+            plan.tables.append(TablePlan("1", "Scores", "methods", columns, rows))
+        return plan
+
+    @cached_property
+    def _places(self) -> dict[tuple[int, int, int], int]:
+        return {scan[:3]: index for index, scan in enumerate(self.scans)}
+
+    def scan_of(self, slice: int, condition: int, seed: int) -> int:
+        return self._places[slice, condition, seed]
 
     def stack(self, scan: int) -> dict[int, float]:
         """The offset in mm of each scan in this one's stack, by index. It is empty if alone."""
-        own = self.scans[scan].slice
-        per_slice = len(self.scans) // len(self.slices)  # Each has the same doses and seeds.
-        return {scan + (other - own) * per_slice: mm for other, mm in self.slices[own].stack}
+        own, condition, seed = self.scans[scan][:3]
+        return {self.scan_of(other, condition, seed): mm for other, mm in self.slices[own].stack}
+
+    def about(self, dataset: str) -> About:
+        return next(one for one in self.datasets if one.name == dataset)
+
+    def is_real(self, scan: PlannedScan) -> bool:
+        return self.conditions[scan.condition].dose == "real"
+
+    def shown(self, row: Row) -> Variant:
+        return self.variants[row.variant]._replace(label=row.label, name=row.name)
 
     def scope(self, cell: Cell) -> str:
         """What the cell's method is fitted on."""
         return "scan" if cell.fit is None else self.fits[cell.fit].scope
 
     def variant_of(self, cell: Cell) -> Variant:
-        """The cell's variant as tables name it: marked, if its fit is narrower than it asks for."""
-        variant, scope = self.variants[cell.variant], self.scope(cell)
-        if scope == variant.fit_scope:
-            return variant
-        zero_shot = scope == "scan" and variant.trained_on == "noisy-scans"
-        return variant._replace(
-            label=f"{variant.label} {_NARROWED[scope]}".strip(),
-            trained_on="nothing" if zero_shot else variant.trained_on,
-        )
+        return self.variants[cell.variant].fitted_on(self.scope(cell))
 
     def describe(self, job: Job) -> str:
         scan = self.scans[job.scan if isinstance(job, Cell) else job.scans[0]]
@@ -151,8 +246,12 @@ class Plan:
             source = where.patient if job.scope == "volume" else f"{where.dataset}'s training set"
             what = f"{self.variants[job.variant].title} fit on {source}"
         parts = [
-            f"{what}, dose {condition.dose:g}",
+            f"{what}, dose {condition.dose}",
             condition.label,
             f"seed {scan.seed}" if scan.seed else "",
         ]
         return " ".join(filter(None, parts))
+
+
+def _table(columns: list[list[Any]], rows: list[list[Any]], **rest: Any) -> TablePlan:
+    return TablePlan(columns=[Column(*c) for c in columns], rows=[Row(*r) for r in rows], **rest)

@@ -1,29 +1,52 @@
 """From an experiment and its datasets to a plan. Whatever can be refused is refused here."""
 
 import math
-import shutil
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
 from itertools import product
-from typing import get_args
-
-from rich.filesize import decimal
+from typing import NamedTuple, get_args
 
 from frequencyct import keys
 from frequencyct.denoiser import FitScope
 from frequencyct.errors import InputError, require
-from frequencyct.experiments.datasets import Dataset, picks
-from frequencyct.experiments.experiment import Experiment
+from frequencyct.experiments import room
+from frequencyct.experiments.datasets.dataset import Dataset
+from frequencyct.experiments.experiment import Asked, Experiment, Grid
 from frequencyct.experiments.overrides import MAX_CELLS
-from frequencyct.experiments.plan import Cell, Fit, Plan, PlannedScan, Variant
+from frequencyct.experiments.photons import Calibrations, Photons
+from frequencyct.experiments.plan import (
+    Cell,
+    Column,
+    Condition,
+    Fit,
+    Plan,
+    PlannedScan,
+    Row,
+    TablePlan,
+    Variant,
+)
 from frequencyct.experiments.slices import Slices, Source
 from frequencyct.experiments.store import Store
+from frequencyct.experiments.variants import Wanted
 from frequencyct.metrics.reference import MIN_SIDE
 from frequencyct.simulate import Simulation
-from frequencyct.tomography import odl_projector
 
-_OVERHEAD = 24_000  # Bytes a cell: its record, its curves, and the disk's partly used blocks.
-_SMALLER = "Sweep fewer slices (dataset.slices_per_patient=1), seeds, doses or methods"
+
+class Placed(NamedTuple):
+    """A column on one dataset."""
+
+    dataset: Dataset
+    asked: Asked
+
+    @property
+    def real(self) -> bool:
+        return self.asked.dose == "real"
+
+    @property
+    def group(self) -> tuple[str, bool]:
+        """Columns of one group have the same slices."""
+        return self.dataset.name, self.real
 
 
 def scope(experiment: Experiment, variant: Variant, has_training: bool = True) -> str:
@@ -34,122 +57,215 @@ def scope(experiment: Experiment, variant: Variant, has_training: bool = True) -
 
 
 class Planner:
-    """Making one reads the chosen slices, and writes nothing."""
+    """Making one reads the chosen slices, and writes nothing.
 
-    def __init__(self, experiment: Experiment, datasets: Sequence[Dataset], store: Store) -> None:
-        self.experiment, self.store = experiment, store
-        self.simulations = [Simulation(**one.simulation) for one in experiment.conditions]
-        self.sources = [source for one in datasets for source in self._sources(one)]
-        self._check_size()
-        self._check_geometry()
-        self.slices = Slices(self.sources)
-        self._draws = list(product(range(len(self.simulations)), experiment.seeds))
-        self.scans = [
-            self._scan(s, *draw) for s in range(len(self.slices.all)) for draw in self._draws
+    ``control`` joins the rows of every column that has real images.
+    """
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        datasets: Mapping[str, Sequence[Dataset]],
+        store: Store,
+        control: Variant,
+    ) -> None:
+        self.experiment, self.store, self._control = experiment, store, control
+        self.calibrations = Calibrations(store)
+        self._datasets = {one.name: one for own in datasets.values() for one in own}
+        self._columns = {grid.name: _placed(grid, datasets) for grid in experiment.tables}
+        every = [column for own in self._columns.values() for column in own]
+        self.absent = {one.group: one.dataset.absent(one.real) for one in every}
+        require(
+            not all(self.absent.values()),
+            "there is nothing to score. "
+            + " ".join({f"{name}: {why}": None for (name, _), why in self.absent.items()}),
+        )
+        variants: dict[tuple[str, bool], list[Variant]] = defaultdict(list)
+        for grid in experiment.tables:
+            own = self._columns[grid.name]
+            if grid.layout == "cost":
+                own[:] = [next((one for one in own if not self.absent[one.group]), own[0])]
+            for column in own:
+                variants[column.group] += [row.variant for row in grid.rows]
+        self.sources = [
+            source
+            for group, own in variants.items()
+            if not self.absent[group]
+            for source in self._sources(self._datasets[group[0]], group[1], own)
         ]
+        self._check_size()
+        self._check_geometry(every)
+        self.slices = Slices(self.sources)
 
-    def plan(self, variants: list[Variant]) -> Plan:
-        """Every fit and cell of these variants of the experiment's methods, with its key."""
-        experiment, draws = self.experiment, len(self._draws)
+    def plan(self, variants: Sequence[Variant] | None = None, calibrate: bool = True) -> Plan:
+        """Every table, fit and cell. ``variants`` take the place of each table's rows.
+
+        Without ``calibrate``, a photon count that is still to be fitted has a stand-in.
+        """
+        experiment = self.experiment
         about = experiment.name, experiment.settings.protocol
-        plan = Plan(*about, self.slices.all, experiment.conditions, variants, self.scans, [], [])
+        plan = Plan(*about, self.slices.all, [], [], [], [], view=experiment.view)
+        needed: dict[tuple[str, bool], dict[int, dict[int, None]]] = defaultdict(dict)
+        places: dict[str, int] = {}
+        for grid in experiment.tables:
+            placed = self._columns[grid.name]
+            wanted = grid.rows if variants is None else list(map(Wanted, variants))
+            rows = [_row(plan, places, one) for one in wanted]
+            controlled = any(one.variant.identity == self._control.identity for one in wanted)
+            scores = variants is None and grid.layout != "cost"
+            if (
+                scores
+                and not controlled
+                and any(one.real and not self.absent[one.group] for one in placed)
+            ):
+                rows.append(_row(plan, places, Wanted(self._control))._replace(real_only=True))
+            columns = {self._column(plan, one, calibrate): one for one in placed}
+            for column, one in columns.items():
+                own = [row.variant for row in rows if one.real or not row.real_only]
+                needed[one.group].setdefault(column.condition, {}).update(dict.fromkeys(own))
+            plan.tables.append(TablePlan(grid.name, grid.title, grid.layout, list(columns), rows))
+        plan.datasets.extend(one.about() for one in self._datasets.values())
+        for source, read in zip(self.sources, self.slices.read, strict=True):
+            draws = product(read, needed[source.group], experiment.seeds)
+            plan.scans.extend(_scan(plan, *draw) for draw in draws)
+        self._add_cells(plan, needed)
+        return plan
+
+    def _column(self, plan: Plan, placed: Placed, calibrate: bool) -> Column:
+        asked, absent = placed.asked, self.absent[placed.group]
+        photons = Photons(Simulation.photons)
+        if not (placed.real or absent):
+            photons = self.calibrations.of(placed.dataset, asked.simulation, calibrate)
+        simulation = replace(Simulation(**asked.simulation), photons=photons.value)
+        if asked.dose != "real":
+            simulation.count_model(asked.dose)
+        own = "photons" in placed.dataset.chosen  # Then a sweep over photons does not reach it.
+        label = " ".join(w for w in asked.label.split() if not (own and w.startswith("photons=")))
+        condition = Condition(asked.dose, asdict(simulation), label)
+        alike = (k for k, other in enumerate(plan.conditions) if other[:2] == condition[:2])
+        index = next(alike, len(plan.conditions))
+        if index == len(plan.conditions) or len(label) > len(plan.conditions[index].label):
+            plan.conditions[index : index + 1] = [condition]
+        return Column(placed.dataset.name, index, photons.basis, absent)
+
+    def _add_cells(
+        self, plan: Plan, needed: Mapping[tuple[str, bool], Mapping[int, Mapping[int, None]]]
+    ) -> None:
+        experiment, variants = self.experiment, plan.variants
         recipes = [keys.digest(v.method, v.fields, v.noise, v.code) for v in variants]
-        training: dict[str, list[int]] = defaultdict(list)
+        training: dict[tuple[str, bool], list[int]] = defaultdict(list)
         for source, chosen in zip(self.sources, self.slices.chosen, strict=True):
-            training[source.dataset] += [] if source.scored else chosen
+            training[source.group] += [] if source.scored else chosen
         for own in training.values():
             own.sort(key=lambda s: plan.slices[s].key)  # So that no file's name changes a fit.
-        places: dict[tuple[str | int, int, int], int] = {}
+        places: dict[tuple[object, ...], int] = {}
 
         def seen(scan: int, stacked: bool) -> list[object]:
             near = plan.stack(scan).items() if stacked else ()
             return [plan.scans[scan].key, *((plan.scans[k].key, mm) for k, mm in near)]
 
-        def fit_for(number: int, draw: int, v: int) -> int | None:
-            dataset, variant = self.sources[number].dataset, variants[v]
-            kind = scope(experiment, variant, bool(training[dataset]))
+        def fit_for(number: int, draw: tuple[int, int], v: int) -> int | None:
+            group, variant = self.sources[number].group, variants[v]
+            kind = scope(experiment, variant, bool(training[group]))
             if kind == "scan":
                 return None
-            place = number if kind == "volume" else dataset, draw, v
+            place = number if kind == "volume" else group, draw, v
             if place not in places:
-                slices = self.slices.chosen[number] if kind == "volume" else training[dataset]
-                scans = [s * draws + draw for s in slices]
+                slices = self.slices.chosen[number] if kind == "volume" else training[group]
+                scans = [plan.scan_of(s, *draw) for s in slices]
                 key = keys.digest([seen(k, variant.fits_on_stacks) for k in scans], recipes[v])
                 places[place] = len(plan.fits)
                 plan.fits.append(Fit(scans, v, key, kind))
             return places[place]
 
         for number, source in enumerate(self.sources):
-            chosen = self.slices.chosen[number] if source.scored else []
-            for s, draw, v in product(chosen, range(draws), range(len(variants))):
-                scan, fit = s * draws + draw, fit_for(number, draw, v)
-                parts = [*seen(scan, "stack" in variants[v].needs), recipes[v]]
-                parts += [] if fit is None else [plan.fits[fit].key]
-                plan.cells.append(Cell(scan, v, keys.digest(*parts), fit))
-        return plan
+            chosen, wanted = self.slices.chosen[number], needed[source.group]
+            for s, condition, seed in product(chosen * source.scored, wanted, experiment.seeds):
+                scan = plan.scan_of(s, condition, seed)
+                for v in wanted[condition]:
+                    fit = fit_for(number, (condition, seed), v)
+                    parts = [*seen(scan, "stack" in variants[v].needs), recipes[v]]
+                    parts += [] if fit is None else [plan.fits[fit].key]
+                    plan.cells.append(Cell(scan, v, keys.digest(*parts), fit))
 
-    def check_room(self, plan: Plan, cells: Sequence[Cell], fits: Sequence[Fit]) -> None:
-        """Refuse a run that the disk cannot hold, or whose sinograms cannot be simulated."""
-        scans = [plan.scans[cell.scan] for cell in cells]
-        needed = sum(4 * math.prod(plan.slices[scan.slice].shape) + _OVERHEAD for scan in scans)
-        for one in plan.slices:
-            needed += 0 if self.store.has_array("references", one.key) else 4 * math.prod(one.shape)
-        scans += [plan.scans[scan] for fit in fits for scan in fit.scans]
-        for key, condition in {scan.sinogram: scan.condition for scan in scans}.items():
-            if not self.store.has_array("sinograms", key):
-                simulation = self.simulations[condition]
-                needed += 4 * simulation.views * simulation.bins
-                if simulation.projector == "odl":
-                    odl_projector.require_installed()
-        self._require_space(needed)
-
-    def _sources(self, dataset: Dataset) -> Iterator[Source]:
-        experiment, selection = self.experiment, self.experiment.selection
-        stacked = {scope(experiment, v) for v in experiment.variants if v.fits_on_stacks}
-        stacks = "volume" in stacked or any("stack" in v.needs for v in experiment.variants)
-        for pick in picks(dataset.catalog, selection.slices_per_patient):
-            yield Source(dataset.name, dataset.split, pick, True, stacks)
-        if dataset.training:
-            for pick in picks(dataset.training, selection.training_slices_per_patient):
-                yield Source(dataset.name, "train", pick, False, "training-set" in stacked)
-
-    def _scan(self, s: int, condition: int, seed: int) -> PlannedScan:
-        simulation, key = self.simulations[condition], self.slices.all[s].key
-        scan_key = simulation.scan_key(key, self.experiment.conditions[condition].dose, seed)
-        return PlannedScan(s, condition, seed, simulation.sinogram_key(key), scan_key)
+    def _sources(self, dataset: Dataset, real: bool, variants: list[Variant]) -> Iterator[Source]:
+        scopes = {scope(self.experiment, v) for v in variants}
+        stacked = {scope(self.experiment, v) for v in variants if v.fits_on_stacks}
+        stacks = "volume" in stacked or any("stack" in v.needs for v in variants)
+        split = dataset.split if dataset.has_splits else None
+        for pick in dataset.scored(real):
+            yield Source(dataset.name, split, pick, True, stacks)
+        for pick in dataset.training(real) if "training-set" in scopes else ():
+            yield Source(dataset.name, "train", pick, False, "training-set" in stacked)
 
     def _check_size(self) -> None:
         """A quick bound from the headers alone, before any key is made."""
-        experiment, scored = self.experiment, [one.pick for one in self.sources if one.scored]
-        draws = len(experiment.conditions) * len(experiment.seeds)
-        cells = draws * len(experiment.variants) * sum(len(pick.indices) for pick in scored)
-        smallest = min(math.prod(pick.series.shape) for pick in scored)
-        self._require_space((cells - self.store.cells.count()) * (4 * smallest + _OVERHEAD))
-        require(cells <= MAX_CELLS, f"a sweep may have at most {MAX_CELLS:,} cells. {_SMALLER}.")
+        experiment, scored = self.experiment, [one for one in self.sources if one.scored]
+        slices: dict[tuple[str, bool], int] = defaultdict(int)
+        for source in scored:
+            slices[source.group] += len(source.pick.indices)
+        columns = max(map(len, self._columns.values())) * len(experiment.seeds)
+        cells = len(experiment.seeds) * max(
+            len(grid.rows) * sum(slices[one.group] for one in self._columns[grid.name])
+            for grid in experiment.tables
+        )
+        smallest = min(math.prod(one.pick.series.shape) for one in scored)
+        room.require_space(
+            self.store, (cells - self.store.cells.count()) * room.cell_bytes(smallest)
+        )
         require(
-            draws * sum(len(one.pick.indices) for one in self.sources) <= MAX_CELLS,
+            cells <= MAX_CELLS, f"a sweep may have at most {MAX_CELLS:,} cells. {room.SMALLER}."
+        )
+        require(
+            columns * sum(len(one.pick.indices) for one in self.sources) <= MAX_CELLS * len(slices),
             f"a sweep may have at most {MAX_CELLS:,} scans, with those for training. Lower "
             "dataset.training_slices_per_patient, or sweep fewer seeds or doses.",
         )
 
-    def _check_geometry(self) -> None:
-        series = (source.pick.series for source in self.sources)
-        grids = {(one.shape, one.pixel_mm): one.files[0] for one in series}
-        for (shape, pixel_mm), file in grids.items():
+    def _check_geometry(self, columns: Sequence[Placed]) -> None:
+        scanners = {(one.group, Simulation(**one.asked.simulation)) for one in columns}
+        grids = {(s.group, s.pick.series.shape, s.pick.series.pixel_mm): s for s in self.sources}
+        for (group, shape, pixel_mm), source in grids.items():
+            file = source.pick.series.files[0]
             require(
                 min(shape) >= MIN_SIDE,
                 f"{file}: slices of {shape} pixels are too small for SSIM. Leave it out.",
             )
-            for simulation in dict.fromkeys(self.simulations):
+            for simulation in (own for other, own in scanners if other == group):
                 try:
                     simulation.geometry(shape, pixel_mm)
                 except InputError as error:
                     raise InputError(f"the simulation options do not fit {file}: {error}") from None
 
-    def _require_space(self, needed: int) -> None:
-        free = shutil.disk_usage(self.store.nearest_folder()).free
-        require(
-            needed <= free,
-            f"this sweep needs at least {decimal(max(needed, 0))} of disk, but "
-            f"{self.store.out} has {decimal(free)} free. {_SMALLER}, or give another --out.",
-        )
+
+def _placed(grid: Grid, datasets: Mapping[str, Sequence[Dataset]]) -> list[Placed]:
+    """Each folder's columns stay together. A dataset that has no real pairs has no such column."""
+    every = [Placed(one, asked) for asked in grid.columns for one in datasets[asked.dataset]]
+    if len({asked.dataset for asked in grid.columns}) == 1:
+        every.sort(key=lambda one: datasets[one.asked.dataset].index(one.dataset))
+    columns = [one for one in every if one.dataset.has_pairs or not one.real]
+    require(
+        any(one.real for one in columns) == any(one.real for one in every),
+        "dose=real needs real low-dose images. Give their folder with --low-dose DIR, or use "
+        "dataset=mayo2016 or dataset=mayo2020.",
+    )
+    return columns
+
+
+def _row(plan: Plan, places: dict[str, int], wanted: Wanted) -> Row:
+    """Rows that differ only in their names share a variant, and so its cells."""
+    variant = wanted.variant
+    if (index := places.setdefault(variant.identity, len(plan.variants))) == len(plan.variants):
+        plan.variants.append(variant)
+    return Row(index, variant.label, variant.name, wanted.fixed, wanted.varying)
+
+
+def _scan(plan: Plan, s: int, condition: int, seed: int) -> PlannedScan:
+    one, (dose, settings, _) = plan.slices[s], plan.conditions[condition]
+    simulation = Simulation(**settings)
+    if dose == "real":
+        assert one.low
+        key = keys.digest(one.key, simulation.sinogram_key(one.low), dose, seed)
+        return PlannedScan(s, condition, seed, "", key)
+    key = simulation.scan_key(one.key, dose, seed)
+    return PlannedScan(s, condition, seed, simulation.sinogram_key(one.key), key)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import operator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -35,6 +37,23 @@ class Results:
         """metrics.csv: a row for each cell of the plan, in the plan's order."""
         return pd.DataFrame(map(self._row, self.plan.cells))
 
+    @cached_property
+    def indexed(self) -> pd.DataFrame:
+        """`rows`, with the places in the plan of each one's slice, condition and variant."""
+        scans = [self.plan.scans[cell.scan] for cell in self.plan.cells]
+        return self.rows.assign(
+            slice_index=[scan.slice for scan in scans],
+            condition=[scan.condition for scan in scans],
+            variant_index=[cell.variant for cell in self.plan.cells],
+        )
+
+    def outcomes(self) -> Iterable[tuple[str, str]]:
+        """Each cell's status and reason. Unlike `rows`, it scores nothing."""
+        if "rows" in vars(self):
+            return zip(self.rows.status, self.rows.reason, strict=True)
+        records = (self.store.cells.record(cell.key) for cell in self.plan.cells)
+        return ((record["status"], record.get("reason", "")) for record in records)
+
     def image(self, row: Row) -> Array:
         """The method's result in HU."""
         return self.store.cells.array(self._finished(row).key, "image")
@@ -51,21 +70,21 @@ class Results:
 
     def reference(self, row: Row) -> Array:
         """What the image is scored against, in HU."""
-        return self._scans.reference(self.plan.scans[self._cell(row).scan], self.protocol)
+        return self.scans.reference(self.plan.scans[self._cell(row).scan], self.protocol)
 
     def scan(self, row: Row) -> Scan:
         """The scan that the method was given, bit for bit."""
         cell = self._cell(row)
-        scan = self._scans.fresh(cell.scan, self.plan.variants[cell.variant], "cpu")
+        scan = self.scans.fresh(cell.scan, self.plan.variants[cell.variant], "cpu")
         record = self.store.cells.record(cell.key)
         require(
-            record.get("sinogram") in (None, keys.digest(scan.sinogram.numpy())),
+            record.get("sinogram") in (None, keys.digest(scan.given.numpy())),
             f"this installation draws other noise than the sweep's: {record.get('versions')}",
         )
         return scan
 
     @cached_property
-    def _scans(self) -> Scans:
+    def scans(self) -> Scans:
         from frequencyct.experiments.scans import Scans
 
         return Scans(self.store, self.plan)
@@ -82,9 +101,9 @@ class Results:
 
     def _scores(self, cell: Cell, record: Record) -> dict[str, float]:
         if record["status"] != "ok":
-            return dict.fromkeys(Scores._fields, float("nan"))
+            return dict.fromkeys(Scores._fields, math.nan)
         if self.protocol not in record["scores"]:
-            reference = self._scans.reference(self.plan.scans[cell.scan], self.protocol)
+            reference = self.scans.reference(self.plan.scans[cell.scan], self.protocol)
             scores = score(self.store.cells.array(cell.key, "image"), reference, self.protocol)
             record["scores"][self.protocol] = scores._asdict()
             with suppress(OSError):  # Keeping them only saves time: a store may be read-only.
@@ -94,7 +113,8 @@ class Results:
     def _row(self, cell: Cell) -> dict[str, Any]:
         scan, variant = self.plan.scans[cell.scan], self.plan.variant_of(cell)
         where, condition = self.plan.slices[scan.slice], self.plan.conditions[scan.condition]
-        record = self.store.cells.record(cell.key)
+        record, real = self.store.cells.record(cell.key), condition.dose == "real"
+        noise = {} if real else condition.simulation
         return {
             "dataset": where.dataset,
             "patient": where.patient,
@@ -105,26 +125,35 @@ class Results:
             "seed": scan.seed,
             "status": record["status"],
             **self._scores(cell, record),
-            "seconds": record.get("seconds", float("nan")),
+            "seconds": record.get("seconds", math.nan),
             "budget": variant.budget,
-            "photons": condition.simulation["photons"],
+            "photons": noise.get("photons", math.nan),
             "geometry": describe_geometry(condition.simulation),
             "protocol": self.protocol,
             "device": record.get("device", ""),
             "series": where.series,
             "split": where.split or "",
-            "origin": "simulated",
-            "electronic_variance": condition.simulation["electronic_variance"],
-            "projector": condition.simulation["projector"],
+            "origin": "image" if real else "simulated",
+            "electronic_variance": noise.get("electronic_variance", math.nan),
+            "projector": noise.get("projector", ""),
             "noise": variant.noise,
             "trained_on": variant.trained_on,
-            "memory_mb": record.get("memory_mb", float("nan")),
-            "change": record.get("change", float("nan")),
+            "memory_mb": record.get("memory_mb", math.nan),
+            "change": record.get("change", math.nan),
             "reason": record.get("reason", ""),
             "cell": cell.key,
             "fit_scope": self.plan.scope(cell),
-            "fit_seconds": record.get("fit_seconds", float("nan")),
+            "fit_seconds": record.get("fit_seconds", math.nan),
+            "own_memory_mb": _with_fit(record, "own_memory_mb", max),
+            "parameters": _with_fit(record, "parameters", operator.add),
+            "hardware": record.get("hardware", record.get("device", "")),
+            "fit_hardware": record.get("fit_hardware", ""),
+            "first": record.get("first", False),
         }
+
+
+def _with_fit(record: Record, name: str, combine: Callable[[float, float], float]) -> float:
+    return combine(record[name], record.get(f"fit_{name}", 0)) if name in record else math.nan
 
 
 def describe_geometry(simulation: dict[str, Any]) -> str:

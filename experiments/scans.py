@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from frequencyct.errors import Declined
 from frequencyct.experiments.plan import Plan, PlannedScan, Variant
 from frequencyct.experiments.store import Array, Store
 from frequencyct.metrics import PROTOCOLS
@@ -67,11 +68,13 @@ class Scans:
         def plain(index: int) -> Scan:
             start, planned = time.perf_counter(), self._plan.scans[index]
             dose, noisy = self._plan.conditions[planned.condition].dose, self.noisy(index)
-            true = (
-                self._simulation(planned).count_model(dose) if variant.noise == "oracle" else None
-            )
-            sinogram = noisy.sinogram.to(device, copy=True)
-            scan = Scan(sinogram, noisy.geometry, "simulated", true_noise=true)
+            true = None
+            if variant.noise == "oracle":
+                if dose == "real":
+                    raise Declined("real images have no true noise model")
+                true = self._simulation(planned).count_model(dose)
+            given = noisy.given.to(device, copy=True)
+            scan = Scan(given, noisy.geometry, noisy.origin, true_noise=true)
             scan.curves = curves
             self.seconds += time.perf_counter() - start
             return scan
@@ -86,17 +89,22 @@ class Scans:
         return Lazy(lru_cache(maxsize=_HELD)(stacked) if stacks else plain, indices), curves
 
     def reference(self, planned: PlannedScan, protocol: str) -> Array:
-        if PROTOCOLS[protocol].reference == "original":
+        """A real image has no noiseless sinogram, so it always meets its full-dose slice."""
+        if PROTOCOLS[protocol].reference == "original" or self._plan.is_real(planned):
             return self._original(planned)
-        clean = torch.from_numpy(self._clean(planned))
+        clean = torch.from_numpy(self.clean(planned))
         return Scan(clean, self._geometry(planned), "simulated").image.numpy()
 
     def _simulate(self, planned: PlannedScan) -> Scan:
         dose = self._plan.conditions[planned.condition].dose
-        clean, geometry = self._clean(planned), self._geometry(planned)
+        geometry = self._geometry(planned)
+        if dose == "real":
+            low = self._store.read_array("references", str(self._plan.slices[planned.slice].low))
+            return Scan(torch.from_numpy(low), geometry, "image")
+        clean = self.clean(planned)
         return self._simulation(planned).noisy_scan(clean, geometry, dose, planned.key)
 
-    def _clean(self, planned: PlannedScan) -> Array:
+    def clean(self, planned: PlannedScan) -> Array:
         """The slice is projected only if the store lacks its sinogram."""
         if not self._store.has_array("sinograms", planned.sinogram):
             pixel_mm = self._plan.slices[planned.slice].pixel_mm

@@ -1,62 +1,71 @@
-"""What `sweep` and `tune` share: checking the input, then running whatever a plan lacks."""
+"""What `sweep`, `tune` and `calibrate` share: checking the input, then running what is missing."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from frequencyct.errors import InputError, require
-from frequencyct.experiments import console, datasets, overrides, progress
+from frequencyct.errors import InputError
+from frequencyct.experiments import console, experiment_file, overrides, progress, room, variants
 from frequencyct.experiments.console import counted
+from frequencyct.experiments.datasets.dataset import Dataset
+from frequencyct.experiments.datasets.gather import gather
 from frequencyct.experiments.experiment import compose
 from frequencyct.experiments.launch import Launcher
+from frequencyct.experiments.paths import Paths
 from frequencyct.experiments.plan import Cell, Fit, Job, Plan
 from frequencyct.experiments.planning import Planner, scope
 from frequencyct.experiments.store import Store
 from frequencyct.experiments.tuned import Tuned
-from frequencyct.io import Catalog
 from frequencyct.registry import Registry
+from frequencyct.tomography import odl_projector
 
 
 class Session:
     """Making one checks the overrides. Nothing is written before `run`."""
 
-    def __init__(
-        self,
-        arguments: Sequence[str],
-        data: Sequence[Path],
-        plugins: Sequence[Path],
-        debug: bool,
-        tuned: Tuned | None = None,
-    ) -> None:
-        self.data, self.plugins, self.debug = data, plugins, debug
-        self.registry = Registry(plugins)
+    def __init__(self, arguments: Sequence[str], paths: Paths, debug: bool = False) -> None:
+        own = experiment_file.read(paths.experiment) if paths.experiment else None
+        self.paths, self.debug = paths.over(own.paths) if own else paths, debug
+        tuned = Tuned.read(self.paths.settings) if self.paths.settings else None
+        self.registry = Registry(self.paths.plugins)
         for failure in self.registry.failures():
             console.err.print(failure)
-        self.plugins_fine = not any(path.name in self.registry.broken for path in plugins)
-        ours = [text for text in arguments if not overrides.is_for_hydra(text)]
-        self.experiment = compose(ours, self.registry, bool(data), tuned)
-        hydras = [text for text in arguments if text not in ours]
+        self.plugins_fine = not any(one.name in self.registry.broken for one in self.paths.plugins)
+        self.arguments = [text for text in arguments if not overrides.is_for_hydra(text)]
+        self.experiment = compose(self.arguments, self.registry, self.paths, own, tuned)
+        hydras = [text for text in arguments if text not in self.arguments]
         self.launcher = Launcher(hydras, self.experiment.settings, debug)
+
+    def datasets(self) -> dict[str, list[Dataset]]:
+        experiment = self.experiment
+        names = {column.dataset: None for table in experiment.tables for column in table.columns}
+        return gather(list(names), self.paths, experiment.settings.split, experiment.selections)
 
     def planner(self, out: Path) -> Planner:
         store = Store(out)
         store.check()
-        return Planner(self.experiment, self._datasets(), store)
+        control = variants.variant(self.registry, "reproject", "fast", "estimated", {})
+        budget = self.experiment.variants[0].budget
+        planner = Planner(self.experiment, self.datasets(), store, control._replace(budget=budget))
+        lines = [f"{name} is absent: {why}" for (name, _), why in planner.absent.items() if why]
+        if any(scope(self.experiment, v) == "training-set" for v in self.experiment.variants):
+            untrained = {one.dataset for one in planner.sources} - {"demo"}
+            untrained -= {one.dataset for one in planner.sources if not one.scored}
+            lines += [
+                f"{name}: no training patients, so methods fit on each scan."
+                for name in sorted(untrained)
+            ]
+        for line in dict.fromkeys(lines):
+            console.err.print(console.one_line(line))
+        return planner
 
     def run(self, planner: Planner, plan: Plan, redo: Sequence[str] = ()) -> None:
         """The missing fits, then the missing cells. `InputError` comes only before any work."""
         store = planner.store
-
-        def pending(job: Job) -> bool:
-            """A skipped one is tried again too: its cause may be mended."""
-            again = plan.variants[job.variant].method in redo
-            return again or store.shelf(job).record(job.key)["status"] != "ok"
-
-        cells: list[Cell] = list(filter(pending, {cell.key: cell for cell in plan.cells}.values()))
-        needed = (plan.fits[cell.fit] for cell in cells if cell.fit is not None)
-        fits: list[Fit] = list(filter(pending, {fit.key: fit for fit in needed}.values()))
-        planner.check_room(plan, cells, fits)
+        cells, fits = pending(store, plan, redo)
+        check_room(store, plan, cells, fits)
         try:
             store.create()
+            planner.calibrations.save()
             planner.slices.store(store)
             store.write_plan(plan)
         except OSError as error:
@@ -80,36 +89,28 @@ class Session:
         shards = self.launcher.shards(plan, jobs)
         try:
             with progress.watching(store, plan, shards, bar=not self.debug):
-                self.launcher.run(store, plan, shards, self.plugins)
+                self.launcher.run(store, plan, shards, self.paths.plugins)
         except Exception as error:
             if self.debug:
                 raise
             console.err.print(f"The sweep stopped early: {type(error).__name__}: {error}")
 
-    def _datasets(self) -> list[datasets.Dataset]:
-        experiment, split = self.experiment, self.experiment.settings.split
-        if experiment.demo_data:
-            require(not self.data, "experiment=demo brings its own slice: drop it, or drop --data")
-            return [datasets.demo(split)]
-        require(
-            self.data, f"experiment={experiment.name} needs slices: give a folder with --data DIR"
-        )
-        trains = any(scope(experiment, v) == "training-set" for v in experiment.variants)
-        found = datasets.from_folders(self.data, split, trains)
-        for dataset in found:
-            _announce(dataset.name, dataset.split, dataset.catalog)
-            if dataset.training:
-                _announce(dataset.name, "train", dataset.training)
-            elif trains:
-                line = f"{dataset.name}: no train/ beside a test/, so methods fit on each scan."
-                console.err.print(console.one_line(line))
-        return found
+
+def pending(store: Store, plan: Plan, redo: Sequence[str]) -> tuple[list[Cell], list[Fit]]:
+    """What is still to run. A skipped job is tried again too: its cause may be mended."""
+
+    def undone(job: Job) -> bool:
+        again = plan.variants[job.variant].method in redo
+        return again or store.shelf(job).record(job.key)["status"] != "ok"
+
+    cells: list[Cell] = list(filter(undone, {cell.key: cell for cell in plan.cells}.values()))
+    needed = (plan.fits[cell.fit] for cell in cells if cell.fit is not None)
+    return cells, list(filter(undone, {fit.key: fit for fit in needed}.values()))
 
 
-def _announce(name: str, split: str | None, catalog: Catalog) -> None:
-    patients = counted(len({one.patient for one in catalog.series}), "patient")
-    line = f"{name}: found {counted(sum(map(len, catalog.series)), 'slice')} of {patients}"
-    line += f" in {split}/." if split else "."
-    if left_out := catalog.left_out_summary():
-        line += f" Left out {catalog.left_out.total()} ({left_out})."
-    console.err.print(console.one_line(line))
+def check_room(store: Store, plan: Plan, cells: Sequence[Cell], fits: Sequence[Fit]) -> None:
+    """Refuse a run that the disk cannot hold, or whose sinograms cannot be simulated."""
+    scans = room.unprojected(store, plan, cells, fits)
+    if any(plan.conditions[one.condition].simulation["projector"] == "odl" for one in scans):
+        odl_projector.require_installed()
+    room.require_space(store, room.needed(store, plan, cells, fits))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from frequencyct.errors import InputError
-from frequencyct.experiments.datasets import Pick
+from frequencyct.experiments.datasets.selection import Pick
 from frequencyct.experiments.plan import Slice
 from frequencyct.experiments.store import Array, Store
 from frequencyct.simulate import slice_key
@@ -23,16 +23,29 @@ class Source:
     scored: bool
     stacks: bool
 
+    @property
+    def group(self) -> tuple[str, bool]:
+        """Its dataset, and whether it has real low-dose images."""
+        return self.dataset, self.pick.twin is not None
+
     @cached_property
     def indices(self) -> list[int]:
         """Of every slice that is read, in the series."""
         chosen = self.pick.indices
         return sorted({k for i in chosen for k in self.pick.stack(i)}) if self.stacks else chosen
 
-    def pixels(self, indices: Sequence[int]) -> Iterator[tuple[int, Array]]:
+    def pixels(self, indices: Sequence[int], low: bool = False) -> Iterator[tuple[int, Array]]:
+        twin = self.pick.twin if low else None
         for start in range(0, len(indices), _AT_ONCE):
             some = indices[start : start + _AT_ONCE]
-            yield from zip(some, self.pick.series.read(some), strict=True)
+            series, own = (
+                (twin.series, [twin.indices[k] for k in some]) if twin else (self.pick.series, some)
+            )
+            yield from zip(some, series.read(own), strict=True)
+
+    def keys(self, low: bool = False) -> dict[int, str]:
+        pixels = self.pixels(self.indices, low) if self.pick.twin or not low else ()
+        return {index: slice_key(hu, self.pick.series.pixel_mm) for index, hu in pixels}
 
 
 class Slices:
@@ -40,16 +53,18 @@ class Slices:
 
     Attributes:
         all: A plan's slices.
-        chosen: For each source, the places in ``all`` of its chosen slices.
+        chosen, read: For each source, the places in ``all`` of its chosen slices, and of all.
     """
 
     def __init__(self, sources: Sequence[Source]) -> None:
-        self.sources, self.all, self.chosen = sources, list[Slice](), list[list[int]]()
+        self.sources, self.all = sources, list[Slice]()
+        self.chosen, self.read = list[list[int]](), list[list[int]]()
         for source in sources:
             series = source.pick.series
-            keys = {i: slice_key(hu, series.pixel_mm) for i, hu in source.pixels(source.indices)}
+            keys, lows = source.keys(), source.keys(low=True)
             places = {index: len(self.all) + k for k, index in enumerate(keys)}
             self.chosen.append([places[index] for index in source.pick.indices])
+            self.read.append(list(places.values()))
             stacked = set(source.pick.indices if source.stacks else ())
             for index, key in keys.items():
                 # Equal pixels get equal noise, so a copy of a slice is no neighbour.
@@ -58,17 +73,19 @@ class Slices:
                 at = series.positions_mm
                 stack = [(places[k], round(at[k] - at[index], 3)) for k in near if len(near) > 1]
                 where = source.dataset, source.split, series.patient, source.pick.number, index
-                self.all.append(Slice(*where, series.shape, series.pixel_mm, key, stack))
+                what = key, stack, lows.get(index), series.thickness_mm, series.kernel
+                self.all.append(Slice(*where, series.shape, series.pixel_mm, *what))
         self._check_apart()
 
     def store(self, store: Store) -> None:
         """Copy the slices into the store, so that workers and reports need no input file."""
-        planned = iter(self.all)
-        for source in self.sources:
-            own = {index: next(planned).key for index in source.indices}
-            absent = [i for i, key in own.items() if not store.has_array("references", key)]
-            for index, hu in source.pixels(absent):
-                store.write_array("references", own[index], hu)
+        for source, read in zip(self.sources, self.read, strict=True):
+            for low in (False, True):
+                named = (self.all[place].low if low else self.all[place].key for place in read)
+                own = {i: key for i, key in zip(source.indices, named, strict=True) if key}
+                absent = [i for i, key in own.items() if not store.has_array("references", key)]
+                for index, hu in source.pixels(absent, low):
+                    store.write_array("references", own[index], hu)
 
     def _check_apart(self) -> None:
         """Headers cannot show that a NIfTI file is a copy of another, or of a DICOM series."""

@@ -8,6 +8,7 @@ from __future__ import annotations
 import io
 import json
 import os
+import re
 import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -20,14 +21,14 @@ from numpy.typing import NDArray
 from frequencyct.errors import InputError, require
 from frequencyct.experiments.plan import Cell, Job, Plan
 
-FORMAT = 2
+FORMAT = 3
 """Each format so far only adds to the one before, so every store opens as it is."""
 
 Array = NDArray[np.float32]
 Record = dict[str, Any]
 Kind = Literal["references", "sinograms"]
 
-_WRITTEN = ("metrics.csv", "tables", "settings.yaml", "trials.csv")
+_WRITTEN = ("metrics.csv", "tables", "report.html", "figures", "settings.yaml", "trials.csv")
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -150,6 +151,26 @@ class Store:
 
     def read_plan(self) -> Plan:
         return Plan.from_json(self._read(self.root / "plan.json"))
+
+    def read_calibration(self, key: str) -> list[Any] | None:
+        with suppress(FileNotFoundError, ValueError):
+            return list(json.loads((self.root / "calibrations" / f"{key}.json").read_bytes()))
+        return None
+
+    def write_calibration(self, key: str, value: list[Any]) -> None:
+        write_json(self.root / "calibrations" / f"{key}.json", value)
+
+    def publish(self, files: Mapping[str, bytes]) -> None:
+        """Write these under ``out``, and remove what only an earlier report wrote there."""
+        listing, earlier = self.root / "written.json", []
+        with suppress(FileNotFoundError, ValueError):
+            earlier = json.loads(listing.read_bytes())
+        for name, data in files.items():
+            write_atomically(self.out / name, data)
+        for name in set(earlier) - set(files):
+            if re.fullmatch(r"(tables|figures)/[\w-]+\.\w+", name):
+                (self.out / name).unlink(missing_ok=True)
+        write_json(listing, list(files))
 
     def has_array(self, kind: Kind, key: str) -> bool:
         try:

@@ -6,21 +6,23 @@ A trial is an ordinary variant in the store, so an interrupted run goes on where
 import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from frequencyct import keys
 from frequencyct.errors import InputError, require
-from frequencyct.experiments import console, experiment, overrides, render, report
+from frequencyct.experiments import console, overrides, report, variants
 from frequencyct.experiments.console import counted
+from frequencyct.experiments.paths import Paths
 from frequencyct.experiments.plan import Plan, Variant
 from frequencyct.experiments.planning import Planner
 from frequencyct.experiments.results import Results
 from frequencyct.experiments.search import Search
 from frequencyct.experiments.session import Session
 from frequencyct.experiments.store import write_atomically
+from frequencyct.experiments.tables.render import csv_text
 from frequencyct.experiments.tuned import Tuned
 
 
@@ -37,15 +39,15 @@ class Trial(NamedTuple):
 
 def tune(
     arguments: Sequence[str],
-    data: Sequence[Path],
-    out: Path,
-    plugins: Sequence[Path],
+    paths: Paths,
     count: int,
     debug: bool,
 ) -> bool:
     """Returns whether every method had a trial that went well."""
-    require(data, "tune needs --data DIR, with the folders tune/ and test/ in DIR")
-    session = Session(["split=tune", *arguments], data, plugins, debug)
+    require(paths.data, "tune needs --data DIR, with the folders tune/ and test/ in DIR")
+    session, out = Session(["split=tune", *arguments], paths, debug), paths.out or Path("runs/tune")
+    first = session.experiment.tables[:1]
+    session.experiment = replace(session.experiment, tables=first, view={})
     require(session.experiment.settings.split == "tune", "tune uses only split=tune: drop split=")
     searches = _searches(session)
     planner = session.planner(out)
@@ -57,19 +59,19 @@ def tune(
         for (_, search), trial in zip(searches, scored, strict=True):
             search.tell(trial.psnr)
             trials.append(trial)
-    variants = {keys.digest(t.method, t.variant.fields): t.variant for t in trials if t.variant}
-    plan = planner.plan(list(variants.values()))
+    tried = {t.variant.identity: t.variant for t in trials if t.variant}
+    plan = planner.plan(list(tried.values()))
     planner.store.write_plan(plan)
     report.write(Results(planner.store, plan), show=False)
     return _write(out, plan, trials, count) and session.plugins_fine
 
 
 def _searches(session: Session) -> list[tuple[Variant, Search]]:
-    variants = session.experiment.variants
-    for name, times in Counter(variant.method for variant in variants).items():
+    bases = session.experiment.variants
+    for name, times in Counter(variant.method for variant in bases).items():
         require(times == 1, f"tune takes one budget, noise and value of each option of {name}")
     searches = []
-    for base in variants:
+    for base in bases:
         method = session.registry.create(base.method, base.budget, base.overrides)
         if (search := Search(method, base.overrides)).space:
             searches.append((base, search))
@@ -88,9 +90,7 @@ def _run(
     for base, values in asked:
         trial = Trial(base.method, number, values, math.nan, "")
         try:
-            made = experiment.variant(
-                session.registry, base.method, base.budget, base.noise, values
-            )
+            made = variants.variant(session.registry, base.method, base.budget, base.noise, values)
             trials.append(trial._replace(variant=made))
         except InputError as error:  # Values from two ranges may not go together.
             trials.append(trial._replace(reason=str(error)))
@@ -125,7 +125,7 @@ def _write(out: Path, plan: Plan, trials: list[Trial], count: int) -> bool:
         f"The best of {counted(count, 'trial')} a method, by PSNR under protocol={plan.protocol}, "
         f"on {counted(len(scored), 'slice')} of "
         f"{counted(len({where[:3] for where in scored}), 'tuning patient')}, at dose "
-        f"{','.join(dict.fromkeys(f'{one.dose:g}' for one in plan.conditions))}."
+        f"{','.join(dict.fromkeys(str(one.dose) for one in plan.conditions))}."
     )
     comment = [console.one_line(line) for line in (heading, *lines)]
     table = pd.DataFrame(
@@ -133,7 +133,7 @@ def _write(out: Path, plan: Plan, trials: list[Trial], count: int) -> bool:
         columns=["method", "trial", "psnr", "settings", "reason"],
     )
     tuned = Tuned(dict(best), plan.variants[0].budget)
-    write_atomically(out / "trials.csv", render.csv(table).encode(errors="backslashreplace"))
+    write_atomically(out / "trials.csv", csv_text(table).encode(errors="backslashreplace"))
     write_atomically(out / "settings.yaml", tuned.text(comment).encode())
     console.out.print("\n".join(comment))
     console.out.print(f"Wrote {out / 'settings.yaml'}. Give it to a sweep with --settings.")

@@ -26,6 +26,7 @@ Outcome = tuple[Record, dict[str, list[float]], dict[str, Any]]
 """What goes in the record, the curves, and the arrays."""
 
 _NEEDS = {"cpu", "stack", "training-stack"}
+_OF_FIT = ("seconds", "own_memory_mb", "parameters", "hardware")
 
 
 class Worker:
@@ -38,13 +39,13 @@ class Worker:
         self.device = measure.choose_device(device)
         self.scans = Scans(store, plan)
         self.versions = measure.versions()
+        self._warm: set[str] = set()
 
     def run(self, jobs: Sequence[Job]) -> None:
         """Run those of ``jobs`` that the store lacks."""
         names = {self.plan.variants[job.variant].method for job in jobs}
-        if any(method.budgets for name, method in self.registry.methods.items() if name in names):
-            # torch loads its compiler for the first optimiser, which is no method's own time.
-            torch.optim.Adam([torch.zeros(1, requires_grad=True)])
+        known = [method for name, method in self.registry.methods.items() if name in names]
+        measure.warm_up(self.device, training=any(method.budgets for method in known))
         for job in jobs:
             if self.store.shelf(job).record(job.key)["status"] == "missing":
                 self._run(job)
@@ -68,7 +69,8 @@ class Worker:
                     status = "skipped" if fit["status"] == "skipped" else "failed"
                     shelf.write_record(job.key, record | {"status": status, "reason": reason})
                     return
-                record |= {"fit": self.plan.fits[job.fit].key, "fit_seconds": fit["seconds"]}
+                record["fit"] = self.plan.fits[job.fit].key
+                record |= {f"fit_{name}": fit[name] for name in _OF_FIT if name in fit}
         try:
             method = self._method(variant)
             device = torch.device("cpu") if "cpu" in method.needs else self.device
@@ -88,7 +90,13 @@ class Worker:
             }
             shelf.write_record(job.key, record | {"status": "failed"})
         else:
-            record |= {"status": "ok", "device": measure.device_name(device)}
+            record |= {
+                "status": "ok",
+                "device": measure.device_name(device),
+                "hardware": measure.hardware(device),
+                "first": variant.method not in self._warm,
+            }
+            self._warm.add(variant.method)
             shelf.write(job.key, record | outcome, curves, **arrays)
             shelf.checkpoint(job.key).unlink(missing_ok=True)
 
@@ -115,7 +123,7 @@ class Worker:
     def _denoise(self, cell: Cell, method: Denoiser, device: torch.device) -> Outcome:
         planned, variant = self.plan.scans[cell.scan], self.plan.variants[cell.variant]
         noisy = self.scans.noisy(cell.scan)
-        before = noisy.image.numpy()  # This also compiles the projector, outside the timing.
+        before = noisy.image.numpy()
         fitted: Fitted | None = None
         if cell.fit is not None:
             model = self.store.fits.array(self.plan.fits[cell.fit].key, "model")
@@ -126,7 +134,7 @@ class Worker:
         image, protocol = calls.checked_image(result, noisy.geometry.shape), self.plan.protocol
         reference = self.scans.reference(planned, protocol)
         outcome = {
-            "sinogram": keys.digest(noisy.sinogram.numpy()),
+            "sinogram": keys.digest(noisy.given.numpy()),
             **(vars(cost) if method.timed else {}),
             "change": float(np.std(image - before) / max(np.std(before - reference), 1e-6)),
             "scores": {protocol: score(image, reference, protocol)._asdict()},

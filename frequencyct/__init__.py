@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from frequencyct.denoiser import ArrayDenoiser, Denoiser
+    from frequencyct.denoiser import ArrayDenoiser, Denoiser, Work
     from frequencyct.errors import Declined, InputError
     from frequencyct.io import read_series
     from frequencyct.metrics import score
@@ -19,6 +19,7 @@ __all__ = [
     "Geometry",
     "InputError",
     "Scan",
+    "Work",
     "create",
     "read_series",
     "score",
@@ -32,6 +33,7 @@ _HOMES = {
     "Geometry": "tomography",
     "InputError": "errors",
     "Scan": "scan",
+    "Work": "denoiser",
     "create": "registry",
     "read_series": "io",
     "score": "metrics",

@@ -5,13 +5,14 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from frequencyct.scan import Scan
+from frequencyct.tomography import Geometry
 
 Budget = Literal["published", "fast", "smoke"]
 Domain = Literal["sinogram", "image"]
@@ -21,6 +22,24 @@ TrainedOn = Literal["nothing", "noisy-scans", "clean-pairs", "external-weights",
 
 class Fitted(Protocol):
     def denoise(self, scan: Scan, rng: torch.Generator) -> torch.Tensor | NDArray[np.floating]: ...
+
+
+class Work(NamedTuple):
+    """What a method does, roughly, so that a sweep can tell its cost beforehand.
+
+    Attributes:
+        seconds: For each scan, on a CPU, apart from training.
+        network: One like that which it trains.
+        steps: The steps of training.
+        shape: The (rows, columns) of what the network is given in a step.
+        passes: How many such arrays go through it in a step. Without gradients one counts a third.
+    """
+
+    seconds: float
+    network: torch.nn.Module | None = None
+    steps: int = 0
+    shape: tuple[int, int] = (0, 0)
+    passes: float = 1
 
 
 class Denoiser(ABC):
@@ -62,6 +81,10 @@ class Denoiser(ABC):
         """Learn from noisy ``scans``, and return what then denoises. By default: itself."""
         return self
 
+    def work(self, geometry: Geometry, alone: bool) -> Work | None:
+        """For estimates of time, or None if unknown. ``alone``: it is fitted on each scan."""
+        return Work(0.5) if self.control else None
+
 
 @dataclass(frozen=True)
 class ArrayDenoiser(Denoiser):
@@ -77,6 +100,10 @@ class ArrayDenoiser(Denoiser):
         self, noisy: torch.Tensor, scan: Scan, rng: torch.Generator
     ) -> torch.Tensor | NDArray[np.floating]:
         """Denoise a 2-D array in [0, 1]."""
+
+    def shape(self, geometry: Geometry) -> tuple[int, int]:
+        """The array's."""
+        return geometry.sinogram_shape if self.domain == "sinogram" else geometry.shape
 
     def wraps(self, scan: Scan) -> bool:
         """Whether the array's last row neighbours its first."""

@@ -5,11 +5,14 @@ import difflib
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache
 from pathlib import Path
+from types import GenericAlias
 from typing import Any, TypeVar, get_type_hints
 
 from frequencyct.errors import InputError, require
 
 T = TypeVar("T")
+
+_LISTED = 60
 
 
 def unknown(what: str, name: object, choices: Iterable[str]) -> str:
@@ -17,7 +20,8 @@ def unknown(what: str, name: object, choices: Iterable[str]) -> str:
     choices = sorted(choices)
     close = difflib.get_close_matches(str(name).lower(), choices, n=1)
     hint = f" Did you mean {close[0]}?" if close else ""
-    return f"unknown {what} {name!r}.{hint} Choose from: {', '.join(choices) or '(none)'}."
+    listed = ", ".join(choices[:_LISTED]) + ", ..." * (len(choices) > _LISTED)
+    return f"unknown {what} {name!r}.{hint} Choose from: {listed or '(none)'}."
 
 
 def require_known(what: str, name: object, choices: Collection[str]) -> None:
@@ -38,12 +42,12 @@ def build(kind: Callable[..., T], values: Mapping[str, Any], group: str) -> T:
     from pydantic import ValidationError
 
     known, prefix = declared(kind), f"{group}." if group else ""
-    converted = {}
+    checked = {}
     for name, value in values.items():
         if name not in known:
             raise InputError(unknown("option", prefix + name, (prefix + other for other in known)))
         try:
-            converted[name] = _adapter(kind, name).validate_python(value)
+            checked[name] = _adapter(kind, name).validate_python([value])[0]
         except ValidationError as error:
             problem = error.errors()[0]
             hint = " Write a list as [a,b]." if problem["type"].endswith("tuple_type") else ""
@@ -54,7 +58,7 @@ def build(kind: Callable[..., T], values: Mapping[str, Any], group: str) -> T:
         optional = (field.default, field.default_factory) != (dataclasses.MISSING,) * 2
         require(optional or name in values, f"{prefix}{name} has no default: give it a value")
     try:
-        instance = kind(**converted)
+        instance = kind(**checked)
     except ValueError as error:
         raise InputError(f"{group}: {error}" if group else str(error)) from None
     for name, value in fields_of(instance).items():
@@ -62,6 +66,16 @@ def build(kind: Callable[..., T], values: Mapping[str, Any], group: str) -> T:
             not isinstance(value, Path) or value.exists(), f"{prefix}{name}: {value} does not exist"
         )
     return instance
+
+
+def converted(kind: Callable[..., Any], name: str, value: Any) -> list[Any]:
+    """A list of ``value`` as the field's type has it. It is empty if the field takes no such."""
+    from pydantic import ValidationError
+
+    try:
+        return list(_adapter(kind, name).validate_python([value])) if name in declared(kind) else []
+    except ValidationError:
+        return []
 
 
 def declared(kind: object) -> dict[str, dataclasses.Field[Any]]:
@@ -78,4 +92,5 @@ def _adapter(kind: Callable[..., Any], name: str) -> Any:
     config = ConfigDict(
         allow_inf_nan=False, coerce_numbers_to_str=True, arbitrary_types_allowed=True
     )
-    return TypeAdapter(get_type_hints(kind)[name], config=config)
+    # For a list of one, since pydantic takes no config for a bare dataclass.
+    return TypeAdapter(GenericAlias(list, get_type_hints(kind)[name]), config=config)

@@ -48,6 +48,7 @@ class Scan:
     """One noisy slice. Make one with `from_sinogram`, `from_image` or ``simulate_scan``.
 
     Attributes:
+        given: What it was made from: `image` if its origin is ``image``, else `sinogram`.
         geometry: The scanner and the image grid.
         origin: ``simulated`` or ``measured``: `image` is the ramp FBP of `sinogram`.
             ``image``: `image` is the input itself, and `sinogram` is its re-projection.
@@ -72,7 +73,7 @@ class Scan:
         )
         require(data.isfinite().all(), "the array holds NaN or infinite values")
         require(mu_water is None or mu_water > 0, f"mu_water must be above 0, got {mu_water}")
-        self._data = data
+        self.given = data
         self.geometry, self.origin, self.mu_water = geometry, origin, mu_water
         self._true_noise = true_noise
         self.stack: Stack | None = None
@@ -107,17 +108,17 @@ class Scan:
 
     @property
     def device(self) -> torch.device:
-        return self._data.device
+        return self.given.device
 
     @cached_property
     def sinogram(self) -> torch.Tensor:
         """Post-log line integrals, float32, (views, bins)."""
-        return self.project(self.to_mu(self._data)) if self.origin == "image" else self._data
+        return self.project(self.to_mu(self.given)) if self.origin == "image" else self.given
 
     @cached_property
     def image(self) -> torch.Tensor:
         """The noisy image: in HU, or in attenuation per mm for a scan that has no HU scale."""
-        return self._data if self.origin == "image" else self.reconstruct(self._data)
+        return self.given if self.origin == "image" else self.reconstruct(self.given)
 
     @cached_property
     def noise(self) -> Noise:

@@ -39,7 +39,7 @@ _UNDEFINED_LENGTH = 0xFFFFFFFF
 
 @dataclass(frozen=True)
 class Frame:
-    """One slice's header. ``patient_id`` may identify a person: it must not be stored."""
+    """One slice's header. ``patient_id``, ``name`` and ``description`` must not be stored."""
 
     path: Path
     index: int
@@ -55,6 +55,11 @@ class Frame:
     position_mm: float
     reformatted: bool
     unsuitable: str | None
+    uid: str
+    name: str
+    description: str
+    thickness_mm: float | None
+    kernel: str
 
 
 def read_header(path: Path) -> list[Frame] | str:
@@ -134,6 +139,8 @@ def _frame(path: Path, data: Any, index: int, is_ct_class: bool) -> Frame:
     patient_id = str(data.get("PatientID") or "").strip()
     name = str(data.get("PatientName") or "")
     named = name != patient_id and re.search(r"\w[\^ ,]+\w", name)  # Two words or more.
+    thickness = _lookup(data, index, "PixelMeasuresSequence", "SliceThickness")
+    kernel = _lookup(data, index, "CTReconstructionSequence", "ConvolutionKernel", "")
     return Frame(
         path=path,
         index=index,
@@ -149,6 +156,11 @@ def _frame(path: Path, data: Any, index: int, is_ct_class: bool) -> Frame:
         position_mm=round(float(instance + index if position is None else position), 3),
         reformatted=bool(types & {"REFORMATTED", "MPR"}),
         unsuitable=unsuitable,
+        uid=str(data.get("SOPInstanceUID") or ""),
+        name=name,
+        description=str(data.get("SeriesDescription") or ""),
+        thickness_mm=round(thickness, 3) if isinstance(thickness, float) else None,
+        kernel=" ".join(map(str, np.ravel(kernel))),
     )
 
 

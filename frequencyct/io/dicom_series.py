@@ -77,6 +77,10 @@ def _series(stack: list[Frame], patient: str, uid: str, identified: bool) -> Ser
         identified,
         keys.digest(_person(stack[0]) or uid),
         _study(stack[0]),
+        stack[0].thickness_mm,
+        stack[0].kernel,
+        stack[0].description,
+        tuple(frame.uid for frame in stack),
     )
 
 

@@ -1,12 +1,18 @@
 """Finding the CT series in a file or folder."""
 
+from __future__ import annotations
+
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from frequencyct.errors import require
 from frequencyct.io.series import Catalog, Series, damaged
+
+if TYPE_CHECKING:
+    from frequencyct.io.dicom_file import Frame
 
 
 def read_series(path: str | os.PathLike[str]) -> list[Series]:
@@ -22,23 +28,44 @@ def find_series(path: str | os.PathLike[str]) -> Catalog:
 
     A file that is named directly is read even if a folder's would be left out, as a localizer is.
     """
-    from frequencyct.io import dicom_file, dicom_series, nifti
-
     root = Path(path).expanduser()
     require(root.exists(), f"{root} does not exist. Give a DICOM or NIfTI file, or a folder.")
-    in_folder = root.is_dir()
-    files = list(_walk(root, set())) if in_folder else [root]
+    catalog = catalogue(list(walk(root, set())) if root.is_dir() else [root], root)
+    require(
+        catalog.series,
+        f"{root} holds no axial CT slice ({catalog.left_out_summary() or 'it is empty'}). "
+        "Give a folder with DICOM or NIfTI files in or below it, unpacked from any archive.",
+    )
+    return catalog
+
+
+def catalogue(
+    files: Sequence[Path],
+    root: Path | None,
+    adapt: Callable[[Frame], Frame | str] = lambda frame: frame,
+) -> Catalog:
+    """The series in these files. ``adapt`` amends a DICOM frame, or says why it is left out.
+
+    ``root`` is the file or folder that was asked for, if it is one.
+    """
+    from frequencyct.io import dicom_file, dicom_series, nifti
+
+    in_folder = root is None or root.is_dir()
     names = Counter(nifti.SUFFIX.sub("", file.name) for file in files)
     left_out: Counter[str] = Counter()
-    frames: list[dicom_file.Frame] = []
+    frames: list[Frame] = []
     series: list[Series] = []
     for file in files:
         name = nifti.SUFFIX.sub("", file.name)
         if name == file.name:
-            found: list[dicom_file.Frame] | Series | str = dicom_file.read_header(file)
+            found: list[Frame] | Series | str = dicom_file.read_header(file)
         else:
             # Some datasets call every volume ct.nii.gz. Then the folders tell them apart.
-            place = file.with_name(name).relative_to(root if in_folder else root.parent).as_posix()
+            place = (
+                file.with_name(name)
+                .relative_to(root if root and in_folder else file.parent)
+                .as_posix()
+            )
             found = nifti.read_header(file, name if names[name] == 1 else place, place)
         if isinstance(found, str):
             left_out[found] += 1
@@ -48,19 +75,15 @@ def find_series(path: str | os.PathLike[str]) -> Catalog:
                 left_out[item.unsuitable] += 1
             elif isinstance(item, Series):
                 series.append(item)
+            elif isinstance(frame := adapt(item), str):
+                left_out[frame] += 1
             else:
-                frames.append(item)
+                frames.append(frame)
     series += dicom_series.assemble(frames, left_out)
-    catalog = Catalog(sorted(series, key=lambda one: (one.patient, -len(one), one.uid)), left_out)
-    require(
-        series,
-        f"{root} holds no axial CT slice ({catalog.left_out_summary() or 'it is empty'}). "
-        "Give a folder with DICOM or NIfTI files in or below it, unpacked from any archive.",
-    )
-    return catalog
+    return Catalog(sorted(series, key=lambda one: (one.patient, -len(one), one.uid)), left_out)
 
 
-def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+def walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
     """Files in a fixed order, through links, without hidden ones such as macOS's ``._*``."""
     if (real := folder.resolve()) in seen:
         return
@@ -69,7 +92,7 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
         if entry.name.startswith("."):
             continue
         if entry.is_dir():
-            yield from _walk(entry, seen)
+            yield from walk(entry, seen)
         elif entry.is_file():
             yield entry
         elif not entry.exists():

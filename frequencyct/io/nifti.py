@@ -57,6 +57,7 @@ def read_header(path: Path, patient: str, place: str) -> Series | str:
         (path,) * slices,
         decode,
         person=keys.digest(place),
+        thickness_mm=round(float(sizes[0]), 3),
     )
     with reading(path):
         middle = image.dataobj[(slice(None), slice(None), shape[2] // 2)[: len(image.shape)]]

@@ -40,6 +40,9 @@ class Series:
         identified: Whether its headers hold a person's name or birth date.
         person, study: Equal for the series of one patient and of one study, in any folder. They
             stand for IDs, so they must not be stored. A NIfTI file has no study.
+        thickness_mm, kernel: As its header has them. A NIfTI file has its spacing, and no kernel.
+        description: Free text, which must not be stored.
+        instances: Each DICOM slice's SOP instance UID.
     """
 
     patient: str
@@ -53,6 +56,10 @@ class Series:
     identified: bool = False
     person: str = field(default="", repr=False)
     study: str = field(default="", repr=False)
+    thickness_mm: float | None = None
+    kernel: str = ""
+    description: str = field(default="", repr=False)
+    instances: tuple[str, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         require(

@@ -7,7 +7,7 @@ from typing import Literal
 import torch
 from torch.nn.functional import mse_loss
 
-from frequencyct import Denoiser, Scan, training
+from frequencyct import Denoiser, Geometry, Scan, Work, training
 from frequencyct.errors import require
 from frequencyct.tomography.spectrum import RadiusUnit, spectral_radius
 
@@ -95,6 +95,10 @@ class FrequencyCT(Denoiser):
 
     def network(self) -> training.PlainCNN:
         return training.PlainCNN(self.channels, self.layers, bias=self.bias, residual=self.residual)
+
+    def work(self, geometry: Geometry, alone: bool) -> Work:
+        shape = training.crop_shape(geometry.sinogram_shape, self.crop, self.layers)
+        return Work(0.5, self.network(), self.steps, shape, self.batch)
 
     def noise_bank(self, sinogram: torch.Tensor, rng: torch.Generator) -> torch.Tensor:
         """Equation 4, n times: amplitudes beyond a random radius are multiplied by Z."""

@@ -1,7 +1,7 @@
 """The fit loop, crops and shared networks. Plugins may use all of it."""
 
 from frequencyct.training.boost import Boosted, gain_for
-from frequencyct.training.crops import Crops, apply_to_array, extend, trim
+from frequencyct.training.crops import Crops, apply_to_array, crop_shape, extend, trim
 from frequencyct.training.loop import Schedule, build, fit, require_positive
 from frequencyct.training.networks import PlainCNN, UNet, pad_to_multiple
 from frequencyct.training.trained import Map, Model, TrainedDenoiser
@@ -17,6 +17,7 @@ __all__ = [
     "UNet",
     "apply_to_array",
     "build",
+    "crop_shape",
     "extend",
     "fit",
     "gain_for",

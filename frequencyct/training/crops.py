@@ -22,6 +22,12 @@ def extend(array: torch.Tensor, margin: int, wrap_rows: bool) -> torch.Tensor:
     return array.index_select(-2, rows).index_select(-1, columns.clamp(0, width - 1))
 
 
+def crop_shape(shape: tuple[int, int], crop: int | None, margin: int = 0) -> tuple[int, int]:
+    """What a network is given of an array of that shape."""
+    rows, columns = (min(side, crop or side) + 2 * margin for side in shape)
+    return rows, columns
+
+
 def trim(array: torch.Tensor, margin: int) -> torch.Tensor:
     """Undo `extend`."""
     height, width = array.shape[-2:]

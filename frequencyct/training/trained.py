@@ -11,12 +11,13 @@ from typing import ClassVar, Self
 import torch
 from torch import nn
 
-from frequencyct.denoiser import Denoiser, Domain
+from frequencyct.denoiser import Denoiser, Domain, Work
 from frequencyct.errors import require
 from frequencyct.scan import Scan
+from frequencyct.tomography import Geometry
 from frequencyct.training import loop
 from frequencyct.training.boost import Boosted, gain_for
-from frequencyct.training.crops import extend, trim
+from frequencyct.training.crops import crop_shape, extend, trim
 from frequencyct.training.networks import UNet
 from frequencyct.training.pool import Example, Pool
 
@@ -105,6 +106,15 @@ class TrainedDenoiser(Denoiser):
     def alone(self) -> Self:
         """The method as it is fitted on one scan with no neighbours: a short run, so boosted."""
         return replace(self, boost=self.boost or _BOOST)
+
+    def passes(self) -> float:
+        """The network's passes over each crop in `loss`. One without gradients counts a third."""
+        return 1
+
+    def work(self, geometry: Geometry, alone: bool) -> Work:
+        own, steps = (self.alone(), self.scan_steps) if alone else (self, self.steps)
+        shape = geometry.sinogram_shape if own.domain == "sinogram" else geometry.shape
+        return Work(1, own.network(), steps, crop_shape(shape, own.crop), own.batch * own.passes())
 
     def denoise(self, scan: Scan, rng: torch.Generator) -> torch.Tensor:
         return self.fit([scan], rng).denoise(scan, rng)

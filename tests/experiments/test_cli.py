@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from frequencyct.experiments.experiment import compose
+from frequencyct.experiments.paths import Paths
 from frequencyct.registry import Registry
 
 
@@ -96,7 +97,7 @@ def test_a_folder_with_no_sweep(cli, command):
 
 def test_a_plugin_joins_the_experiments_rows(cli, plugin):
     arguments = plugin("return scan.image")
-    variants = compose([], Registry(arguments[1:]), has_data=False).variants
+    variants = compose([], Registry(arguments[1:]), Paths()).variants
     assert [variant.method for variant in variants][-2:] == ["frequencyct", "mine"]
     assert "options: shift=0" in cli("methods", *arguments)
 

@@ -87,7 +87,7 @@ def test_a_fit_on_the_scan_is_labelled_a_zero_shot_adaptation(sweep, learner, na
         "nothing",
         "scan",
     )
-    for table in Path("out/tables").iterdir():
+    for table in Path("out/tables").glob("table1.*"):
         assert "(zero-shot adaptation)" in table.read_text()
 
 
@@ -188,5 +188,5 @@ def test_every_built_in_runs_in_a_default_sweep(cli, splits):
     scanner = "simulation.views=48", "simulation.bins=60", "simulation.projector=native"
     cli("sweep", "--data", splits, "split=tune", "budget=smoke", "dose=0.1", *scanner)
     rows = load("runs/folder").rows
-    assert set(rows.method) == set(Registry().methods) - {"external"}
+    assert set(rows.method) == set(Registry().methods) - {"external", "reproject"}
     assert set(rows[rows.method != "bm3d"].status) == {"ok"}

@@ -1,0 +1,208 @@
+"""The datasets that are known by name: where their patients lie, and their fixed splits."""
+
+import csv
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, ClassVar
+
+from frequencyct import keys
+from frequencyct.experiments.datasets.splits import Split
+from frequencyct.io.dicom_file import Frame
+from frequencyct.io.nifti import SUFFIX
+
+LOW = "low"
+"""The description that `Layout.adapt` gives to real low-dose frames."""
+
+
+class Layout:
+    """A public dataset as its users receive it.
+
+    Attributes:
+        pattern: A patient's ID, as a folder's name.
+        source: How to get it.
+        defaults: Its `Selection`. Any ``photons`` there was fitted to the paper's FBP row.
+        prefers: Selections that are tried in turn, unless the user chooses one.
+        published: The dataset whose published values stand beside its scores.
+    """
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    source: ClassVar[str]
+    defaults: ClassVar[Mapping[str, Any]]
+    published: ClassVar[str]
+    pattern: ClassVar[str] = ""
+    prefers: ClassVar[Sequence[Mapping[str, Any]]] = ()
+    has_pairs: ClassVar[bool] = False
+
+    def patient_of_folder(self, name: str) -> str | None:
+        return name.upper() if re.fullmatch(self.pattern or "(?!)", name, re.IGNORECASE) else None
+
+    def patient_of_file(self, path: Path, root: Path) -> str | None:
+        """For a file in no patient's folder."""
+        return None
+
+    def splits(self, found: Sequence[str]) -> dict[Split, list[str]]:
+        raise NotImplementedError
+
+    def adapt(self, frame: Frame, patient: str) -> Frame | str:
+        """The frame with what the layout knows of it, or why its series is not of this dataset."""
+        return replace(frame, description="")
+
+    def instances(self, patient: str) -> set[str] | None:
+        """The UIDs of its slices, if it holds only some of each series."""
+        return None
+
+    def real_dose(self, patient: str) -> float:
+        """The nominal dose of the real low-dose images."""
+        raise NotImplementedError
+
+
+class Mayo2016(Layout):
+    name = published = "mayo2016"
+    title, pattern, has_pairs = "Mayo2016", r"L\d{3}", True
+    source = (
+        "Get the training images of the Low Dose CT Grand Challenge by hand, from "
+        "www.aapm.org/grandchallenge/lowdosect, and unpack them under --data."
+    )
+    defaults = {"slices_per_patient": 25, "training_slices_per_patient": 64, "photons": 2.5e6}
+    prefers = ({"thickness_mm": 3, "kernel": "B30"}, {"kernel": "B30"}, {"thickness_mm": 3})
+    _NAME = re.compile(r"(L\d{3})_(FD|QD)_(\d)", re.IGNORECASE)
+
+    def patient_of_file(self, path: Path, root: Path) -> str | None:
+        named = self._NAME.match(path.name)
+        return named[1].upper() if named else None
+
+    def splits(self, found: Sequence[str]) -> dict[Split, list[str]]:
+        train = ["L067", "L096", "L109", "L143", "L192", "L286", "L291", "L310"]
+        return {"test": ["L333", "L506"], "train": train, "tune": train[:2]}
+
+    def adapt(self, frame: Frame, patient: str) -> Frame | str:
+        """Every ID is Anonymous, and both doses have the same mAs: only names tell them apart."""
+        folders = "/".join(frame.path.parts[-4:-1]).lower()
+        if named := self._NAME.match(frame.name) or self._NAME.match(frame.path.name):
+            if named[1].upper() != patient:
+                return "in another patient's folder"
+            dose, thickness, sharp = named[2].lower(), named[3], "sharp" in named.string.lower()
+        elif placed := re.findall(r"(full|quarter|fd|qd)_(\d)mm(_sharp)?", folders):
+            dose, thickness, sharp = placed[-1]
+        else:
+            return "not of Mayo2016"
+        low, kernel = dose[0] == "q", "D45" if sharp else frame.kernel[:3] or "B30"
+        return replace(
+            frame,
+            description=LOW * low,
+            thickness_mm=frame.thickness_mm or float(thickness),
+            kernel=kernel,
+            series=f"{frame.series} {low} {thickness} {kernel}",
+        )
+
+    def real_dose(self, patient: str) -> float:
+        return 0.25
+
+
+class Mayo2020(Layout):
+    name = published = "mayo2020"
+    title, pattern, has_pairs = "Mayo2020", r"[CLN]\d{3}", True
+    source = "Get it with `frequencyct download mayo2020 --data DIR`."
+    defaults = {"slices_per_patient": 5, "training_slices_per_patient": 50, "photons": "auto"}
+
+    def splits(self, found: Sequence[str]) -> dict[Split, list[str]]:
+        """Of every five of the 50 chest cases with low-dose images: the third, and the first."""
+        test = [f"C{number:03}" for number in (12, 50, 95, 121, 158, 179, 218, 234, 257, 280)]
+        train = [f"C{number:03}" for number in (2, 27, 77, 111, 130, 166, 202, 227, 249, 267)]
+        return {"test": test, "train": train, "tune": train[:3]}
+
+    def adapt(self, frame: Frame, patient: str) -> Frame | str:
+        text = frame.description or frame.path.parent.name
+        dose = re.search(r"(full|low)[ _-]*dose[ _-]*images", text.lower())
+        if not dose:
+            return "no image of Mayo2020"
+        low = dose[1] == "low"
+        return replace(frame, description=LOW * low, series=f"{frame.series} {low}")
+
+    def real_dose(self, patient: str) -> float:
+        return 0.1 if patient.startswith("C") else 0.25
+
+
+class LIDC(Layout):
+    name = published = "lidc"
+    title, pattern = "LIDC-IDRI", r"LIDC-IDRI-\d{4}"
+    source = "Get it with `frequencyct download lidc --data DIR`."
+    defaults = {"slices_per_patient": 5, "training_slices_per_patient": 10, "photons": 5e5}
+
+    def patient_of_file(self, path: Path, root: Path) -> str | None:
+        return self.patient_of_folder(SUFFIX.sub("", path.name))
+
+    def splits(self, found: Sequence[str]) -> dict[Split, list[str]]:
+        """The methods' defaults were chosen on patients 1 and 3, so those are never tested on."""
+        test, train = (
+            [f"LIDC-IDRI-{number:04}" for number in numbers]
+            for numbers in ((2, *range(4, 13)), (1, 3, *range(13, 60)))
+        )
+        return {"test": test, "train": train, "tune": train[1:4]}
+
+
+class CTSpine1K(Layout):
+    name = published = "ctspine1k"
+    title = "CTSpine1K"
+    source = (
+        "Get it by hand, from huggingface.co/datasets/alexanderdann/CTSpine1K (CC BY-NC-SA; it may "
+        "need an account), and put it under --data."
+    )
+    defaults = {"slices_per_patient": 5, "training_slices_per_patient": 13, "photons": "auto"}
+    _FOLDERS = re.compile(r"ctspine|colonog|hnscc-3dct|msd-t10|raw_data/volumes")
+
+    def patient_of_file(self, path: Path, root: Path) -> str | None:
+        name = SUFFIX.sub("", path.name)
+        if name == path.name or name.lower().endswith("_seg"):
+            return None
+        above = [folder for folder in path.parents if folder.is_relative_to(root)]
+        named = self._FOLDERS.search(path.parent.relative_to(root.parent).as_posix().lower())
+        labelled = any(
+            (
+                folder.with_name("label") / path.parent.relative_to(folder) / f"{name}_seg.nii.gz"
+            ).exists()
+            for folder in above
+            if folder.name == "data"
+        )
+        return name if named or labelled else None
+
+    def splits(self, found: Sequence[str]) -> dict[Split, list[str]]:
+        """The two ends of the IDs in the order of their hashes, which mixes its four sources."""
+        order = sorted(found, key=keys.digest)
+        tested = min(10, (len(order) + 4) // 5)
+        train = order[tested:][::-1][:38]
+        return {"test": order[:tested], "train": train, "tune": train[:3]}
+
+
+class Open(Layout):
+    name, title, published = "open", "Open set", "lidc"
+    source = "Get it with `frequencyct download open --data DIR`."
+    defaults = {"slices_per_patient": 1}
+
+    @cached_property
+    def patients(self) -> dict[str, dict[str, str]]:
+        text = files(__package__).joinpath("open.csv").read_text()
+        return {row["patient"]: row for row in csv.DictReader(text.splitlines())}
+
+    def patient_of_folder(self, name: str) -> str | None:
+        return name if name in self.patients else None
+
+    def splits(self, found: Sequence[str]) -> dict[Split, list[str]]:
+        splits: tuple[Split, ...] = ("test", "train", "tune")
+        return {s: [p for p, row in self.patients.items() if row["split"] == s] for s in splits}
+
+    def adapt(self, frame: Frame, patient: str) -> Frame | str:
+        wanted = frame.series == self.patients[patient]["series"]
+        return super().adapt(frame, patient) if wanted else "not of the open set"
+
+    def instances(self, patient: str) -> set[str]:
+        root = self.patients[patient]["series"].rpartition(".")[0]
+        return {f"{root}.{end}" for end in self.patients[patient]["instances"].split()}
+
+
+LAYOUTS = {one.name: one for one in (Mayo2016(), Mayo2020(), LIDC(), CTSpine1K(), Open())}

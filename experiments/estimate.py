@@ -1,0 +1,165 @@
+"""What a run will cost, before it starts. No method is run for this."""
+
+import math
+import time
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import median
+
+import torch
+from rich import box
+from rich.filesize import decimal
+from rich.table import Table
+from rich.text import Text
+
+from frequencyct.denoiser import Work
+from frequencyct.experiments import console, measure, room
+from frequencyct.experiments.console import counted, duration
+from frequencyct.experiments.plan import Cell, Fit, Job, Plan
+from frequencyct.experiments.store import Store
+from frequencyct.registry import Registry
+from frequencyct.simulate import Simulation
+from frequencyct.training.loop import exact_convolutions
+
+_PROBED = {"cpu": 192**2, "cuda": 1024**2}  # The most samples in a timed step.
+_ENOUGH = 5  # Stored timings of one variant.
+_HARNESS = 0.15 / 512**2  # Seconds a pixel, to score and store a cell.
+_PROJECTION = 1.3 / (1440 * 720 * 512)  # Seconds a ray and pixel along it, with ODL.
+
+
+@dataclass
+class Estimate:
+    """Seconds by variant, for one worker. ``unknown`` are those that nothing is known of."""
+
+    seconds: dict[int, float] = field(default_factory=lambda: defaultdict(float))
+    unknown: set[int] = field(default_factory=set)
+    harness: float = 0.0
+
+    @property
+    def total(self) -> float:
+        return self.harness + sum(self.seconds.values())
+
+
+class Estimator:
+    """From the store's timings of a variant on this hardware, or else from its `Work`."""
+
+    def __init__(self, store: Store, plan: Plan, registry: Registry, device: torch.device) -> None:
+        self.store, self.plan, self.registry, self.device = store, plan, registry, device
+        self._paces: dict[tuple[str, int, int, int], float] = {}
+        self._known: dict[tuple[object, ...], float | None] = {}
+
+    def of(self, cells: Sequence[Cell], fits: Sequence[Fit]) -> Estimate:
+        plan, estimate, timed = self.plan, Estimate(), self._timed(cells)
+        for job in list[Job]([*fits, *cells]):
+            if (kind := self._kind(job)) not in self._known:
+                self._known[kind] = median(timed[kind]) if timed[kind] else self._modelled(job)
+            if (seconds := self._known[kind]) is None:
+                estimate.unknown.add(job.variant)
+            else:
+                estimate.seconds[job.variant] += seconds
+        for cell in cells:
+            estimate.harness += _HARNESS * math.prod(plan.slices[plan.scans[cell.scan].slice].shape)
+        for scan in room.unprojected(self.store, plan, cells, fits):
+            scanner, side = (
+                plan.conditions[scan.condition].simulation,
+                plan.slices[scan.slice].shape[0],
+            )
+            if scanner["projector"] == "odl":
+                estimate.harness += _PROJECTION * scanner["views"] * scanner["bins"] * side
+        return estimate
+
+    def _kind(self, job: Job) -> tuple[object, ...]:
+        """Jobs of one kind cost the same."""
+        scan = self.plan.scans[job.scan if isinstance(job, Cell) else job.scans[0]]
+        scanner = self.plan.conditions[scan.condition].simulation
+        role = self.plan.scope(job) if isinstance(job, Cell) else "fit"
+        return (
+            job.variant,
+            role,
+            self.plan.slices[scan.slice].shape,
+            scanner["views"],
+            scanner["bins"],
+        )
+
+    def _timed(self, pending: Sequence[Cell]) -> dict[tuple[object, ...], list[float]]:
+        timed: dict[tuple[object, ...], list[float]] = defaultdict(list)
+        keys, here = (
+            {cell.key for cell in pending},
+            {measure.hardware(self.device), measure.hardware(torch.device("cpu"))},
+        )
+        for job in list[Job]([*self.plan.fits, *self.plan.cells]):
+            if job.key not in keys and len(own := timed[self._kind(job)]) < _ENOUGH:
+                record = self.store.shelf(job).record(job.key)
+                if "seconds" in record and record.get("hardware") in here:
+                    own.append(record["seconds"])
+        return timed
+
+    def _modelled(self, job: Job) -> float | None:
+        variant = self.plan.variants[job.variant]
+        scan = self.plan.scans[job.scan if isinstance(job, Cell) else job.scans[0]]
+        one, settings = (
+            self.plan.slices[scan.slice],
+            self.plan.conditions[scan.condition].simulation,
+        )
+        alone = isinstance(job, Cell) and job.fit is None
+        method = self.registry.create(variant.method, variant.budget, variant.overrides)
+        work = method.work(Simulation(**settings).geometry(one.shape, one.pixel_mm), alone)
+        if work is None:
+            return None
+        trains = alone or isinstance(job, Fit)
+        return work.seconds + (work.steps * self._step(work) if trains and work.network else 0)
+
+    def _step(self, work: Work) -> float:
+        """A step's seconds. A large one is timed on a part, and scaled up."""
+        assert work.network
+        most = _PROBED[self.device.type]
+        rows, columns = (min(side, math.isqrt(most)) for side in work.shape)
+        batch = max(min(round(work.passes), most // (rows * columns)), 1)
+        if (key := (repr(work.network), batch, rows, columns)) not in self._paces:
+            network = work.network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            optimiser = torch.optim.AdamW(network.parameters(), 0, fused=True)
+            sample, times = torch.rand(batch, 1, rows, columns, device=self.device), list[float]()
+            while len(times) < 2 or (len(times) < 12 and sum(times) < 0.15):
+                start = time.perf_counter()
+                with exact_convolutions():
+                    loss = network(sample).square().mean()
+                    loss.backward()
+                optimiser.step()
+                loss.item()  # This waits for a GPU.
+                times.append(time.perf_counter() - start)
+            self._paces[key] = median(times[1:])
+        return self._paces[key] * work.passes * math.prod(work.shape) / (batch * rows * columns)
+
+
+def show(
+    store: Store, plan: Plan, cells: Sequence[Cell], fits: Sequence[Fit], estimate: Estimate
+) -> None:
+    """A dry run's table."""
+    every = Counter(cell.variant for cell in plan.cells)
+    left, fitted = (Counter(job.variant for job in jobs) for jobs in (cells, fits))
+    grid = Table("Method", "Cells", "To run", "Fits", "Time", box=box.SIMPLE)
+    for column in grid.columns[1:]:
+        column.justify = "right"
+    for v, count in every.items():
+        seconds = "unknown" if v in estimate.unknown else duration(estimate.seconds.get(v, 0))
+        title = Text(console.one_line(plan.variants[v].title))
+        grid.add_row(title, f"{count:,}", f"{left[v]:,}", f"{fitted[v]:,}", seconds)
+    grid.add_row("Simulation and scores", "", "", "", duration(estimate.harness))
+    console.out.print(grid, soft_wrap=False)
+    console.out.print(
+        f"{counted(len(plan.cells), 'cell')}, {len(cells):,} to run, after "
+        f"{counted(len(fits), 'fit')}.\nDisk: {decimal(room.needed(store, plan, cells, fits))} "
+        "more, "
+        f"of {decimal(room.free(store))} free."
+    )
+
+
+def summary(plan: Plan, estimate: Estimate, device: torch.device) -> str:
+    unknown = ", ".join(dict.fromkeys(plan.variants[v].method for v in sorted(estimate.unknown)))
+    return (
+        f"Time: roughly {duration(estimate.total)} for one worker on this "
+        f"{measure.hardware(device)}"
+        + (f", and more for {unknown}, which no run has timed here" if unknown else "")
+        + "."
+    )

@@ -1,0 +1,188 @@
+"""The paper's figures: the comparison grid, variance against projection value, and the banks."""
+
+import io
+import math
+import textwrap
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import matplotlib
+import numpy as np
+import torch
+from matplotlib.figure import Figure as Canvas
+from matplotlib.patches import Rectangle
+from scipy import stats
+from skimage.filters import window
+
+from frequencyct import options
+from frequencyct.experiments.report.shots import Shot
+from frequencyct.experiments.results import Results
+from frequencyct.experiments.store import Array
+from frequencyct.experiments.view import Figure
+from frequencyct.methods.frequencyct import FrequencyCT
+from frequencyct.simulate import Simulation
+
+_STYLE: Any = {"text.parse_math": False, "font.size": 8, "pdf.fonttype": 42}
+_ABREAST = 7
+_SAMPLES = 24  # Of each bank.
+_BINS = 40
+
+
+def draw(results: Results, shots: Sequence[Shot], chosen: Figure) -> dict[str, bytes]:
+    """Each figure's files. The variance needs a simulated scan, since only that has a truth."""
+    files = {}
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        drawn = {"comparison": comparison(shots[0], chosen), "banks": banks(shots[0])}
+        if simulated := next((one for one in shots if one.row.origin == "simulated"), None):
+            drawn["variance"] = variance(simulated)
+        for name, canvas in drawn.items():
+            for kind, undated in (("png", {}), ("pdf", {"CreationDate": None})):
+                canvas.savefig(buffer := io.BytesIO(), format=kind, dpi=200, metadata=undated)
+                files[f"figures/{name}.{kind}"] = buffer.getvalue()
+    return files
+
+
+def comparison(shot: Shot, chosen: Figure) -> Canvas:
+    """Each method's image, over its zoom and the zoom's place, and over its spectrum."""
+    panels = [("Reference", "", shot.reference)] + [
+        (name, f"{row.psnr:.2f} dB, {row.ssim:.2f}%", shot.results.image(row))
+        for name, row in shot.panels
+    ]
+    bands = math.ceil(len(panels) / _ABREAST)
+    across, (top, left, side), (low, high) = (
+        math.ceil(len(panels) / bands),
+        shot.zoom,
+        chosen.limits,
+    )
+    width = max(1.9 * across, 5.5)
+    canvas = Canvas((width, 1.9 * 3.25 * bands + 0.5), layout="constrained")
+    grid = canvas.subplots(3 * bands, across, squeeze=False)
+    for axes in grid.flat:
+        axes.set_axis_off()
+    grey = {
+        "cmap": "gray",
+        "vmin": low,
+        "vmax": high,
+        "aspect": shot.pixel_mm[0] / shot.pixel_mm[1],
+    }
+    floor, ceiling = np.quantile(spectrum(shot.reference), (0.01, 0.998)) + np.array([-0.5, 0])
+    for k, (name, note, image) in enumerate(panels):
+        whole, detail, frequencies = grid[3 * (k // across) : 3 * (k // across) + 3, k % across]
+        whole.imshow(image, **grey)
+        whole.add_patch(Rectangle((left - 0.5, top - 0.5), side, side, fill=False, color="#ffb000"))
+        whole.set_title(f"{textwrap.fill(name, 28)}\n{note}")
+        detail.imshow(image[top : top + side, left : left + side], interpolation="nearest", **grey)
+        frequencies.imshow(spectrum(image), cmap="magma", vmin=floor, vmax=ceiling)
+    caption = (
+        f"{shot.title}. Window [{low:g}, {high:g}] HU. PSNR and SSIM under protocol "
+        f"{shot.results.protocol}, budget {shot.row.budget}. Rows: image, zoom, and log amplitude "
+        "spectrum on one scale."
+    )
+    canvas.supxlabel(textwrap.fill(caption, int(16 * width)), fontsize=8)
+    return canvas
+
+
+def spectrum(image: Array) -> Array:
+    """Tapered, so that the image's borders leave no cross in it."""
+    tapered = (image + 1000) * window(("tukey", 0.25), image.shape)
+    return np.asarray(np.log10(np.abs(np.fft.fftshift(np.fft.fft2(tapered))) + 1e-3))
+
+
+def variance(shot: Shot) -> Canvas:
+    """The noise of this scan's rays, against the paper's Equation 9."""
+    results = shot.results
+    planned = results.plan.scans[results.plan.cells[shot.row.name].scan]
+    clean = results.scans.clean(planned).ravel()
+    noise = results.scan(shot.row).sinogram.numpy().ravel() - clean
+    counts, found, at = (
+        stats.binned_statistic(clean, values, kind, _BINS).statistic
+        for values, kind in ((noise, "count"), (noise, "std"), (clean, "mean"))
+    )
+    model = Simulation(**results.plan.conditions[planned.condition].simulation).count_model(
+        shot.row.dose
+    )
+    p, enough = np.linspace(0, clean.max(), 200), counts >= 20
+    canvas = Canvas((5, 3.6), layout="constrained")
+    axes = canvas.subplots()
+    axes.plot(p, np.exp(p) / model.photons, "--", color="#d55e00", label="exp(p) / I0 (Equation 9)")
+    axes.plot(
+        p,
+        model.variance(p),
+        color="#0072b2",
+        label="With electronic noise and the floor at one count",
+    )
+    axes.plot(at[enough], found[enough] ** 2, "ko", markersize=3, label="This scan's rays")
+    if clamp := _method(results).clamp:
+        axes.axvspan(0, clamp, color="0.9", label=f"Below FrequencyCT's clamp, T = {clamp:g}")
+    axes.set(xlabel="Projection value p (line integral)", ylabel="Noise variance", yscale="log")
+    axes.yaxis.set_major_formatter("{x:.0e}")
+    axes.yaxis.set_minor_formatter("")
+    axes.set_title(textwrap.fill(f"{shot.title}. I0 = {model.photons:,.0f}.", 70))
+    axes.legend(frameon=False)
+    return canvas
+
+
+def banks(shot: Shot) -> Canvas:
+    """FrequencyCT's two banks on the first two principal components, and on each one's widest."""
+    method, sinogram = _method(shot.results), shot.results.scan(shot.row).sinogram
+    rng, two = torch.Generator().manual_seed(0), replace(method, n=2)
+    draws = [two.noise_bank] * (_SAMPLES // 2) + [two.mask_bank] * (_SAMPLES // 2)
+    samples = torch.cat([bank(sinogram, rng) for bank in draws]).flatten(1)
+    canvas = Canvas((7, 6), layout="constrained")
+    clamp = method.clamp or 1.0
+    for row, limit in zip(canvas.subplots(2, 2), (None, clamp), strict=True):
+        points, shares = components(samples if limit is None else samples.clamp_(0, limit))
+        widest = [int(own.var(0).argmax()) for own in (points[_SAMPLES:], points[:_SAMPLES])]
+        for axes, (a, b) in zip(row, ((0, 1), widest), strict=True):
+            axes.plot(
+                *points[:_SAMPLES, [a, b]].T,
+                "o",
+                color="#0072b2",
+                markersize=4,
+                label="Noise bank (PPNP)",
+            )
+            axes.plot(
+                *points[_SAMPLES:, [a, b]].T,
+                "^",
+                color="#d55e00",
+                markersize=4,
+                label="Mask bank (PPMP)",
+            )
+            x, y = (f"Component {k + 1} ({shares[k]:.1%} of the variance)" for k in (a, b))
+            axes.set(
+                xlabel=x,
+                ylabel=y,
+                title="As drawn" if limit is None else f"Clamped to [0, {limit:g}]",
+            )
+    canvas.legend(
+        *canvas.axes[0].get_legend_handles_labels(),
+        loc="outside lower center",
+        ncols=2,
+        frameon=False,
+    )
+    canvas.suptitle(
+        textwrap.fill(
+            f"{shot.title}. {_SAMPLES} samples of each bank. Right: the component along which each bank spreads most.",
+            100,
+        ),
+        fontsize=9,
+    )
+    return canvas
+
+
+def components(samples: torch.Tensor) -> tuple[Array, Array]:
+    """Each row's principal components, and their shares of the variance, from the Gram matrix."""
+    centred = samples - samples.mean(0)
+    values, vectors = torch.linalg.eigh((centred @ centred.T).double())
+    values = values.flip(0).clamp(min=1e-30)
+    return (vectors.flip(1) * values.sqrt()).numpy(), (values / values.sum()).numpy()
+
+
+def _method(results: Results) -> FrequencyCT:
+    """With the bank's settings of the sweep's first FrequencyCT, if it has one."""
+    own = next((v.fields for v in results.plan.variants if v.method == FrequencyCT.name), {})
+    names = ("radii", "radius_unit", "spread", "beta", "clamp")
+    return options.build(FrequencyCT, {name: own[name] for name in names if name in own}, "")

@@ -1,0 +1,137 @@
+"""report.html: one file that needs no network."""
+
+import base64
+import math
+import zlib
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import numpy as np
+from skimage.transform import downscale_local_mean
+
+from frequencyct.experiments.report.shots import Shot
+from frequencyct.experiments.results import Results
+from frequencyct.experiments.store import Array
+from frequencyct.experiments.tables import costs, inference, scores
+from frequencyct.experiments.tables.model import Table
+from frequencyct.experiments.tables.summary import Summary
+from frequencyct.experiments.view import WINDOWS, View
+
+IMAGE_BYTES = 8_000_000
+"""Scans join the viewer until their images would take more than this."""
+
+_SIDE = 1024  # Larger images are binned.
+_DOTS = 60  # Patients of one paired difference. More become so many quantiles.
+
+
+def html(
+    results: Results,
+    summaries: Mapping[str, list[Summary]],
+    tables: Sequence[Table],
+    shots: Sequence[Shot],
+    view: View,
+) -> str:
+    planned = [one for one in results.plan.tables if one.layout != "cost"]
+    charts = [
+        _chart(
+            f"{scores.title(one).partition('.')[0]}: " * (len(planned) > 1), column, view.against
+        )
+        for one in planned
+        for column in summaries[one.name]
+        if column.complete
+    ]
+    scans, size = [], 0
+    for shot in shots:
+        scans.append(_scan(shot))
+        own = sum(len(panel["pixels"]) for panel in scans[-1]["panels"])
+        if (size := size + own) + own > IMAGE_BYTES:
+            break
+    assets = files(__package__)
+    data = {
+        "charts": charts,
+        "scans": scans,
+        "windows": list(WINDOWS.items()),
+        "window": view.figure.limits,
+    }
+    template = jinja2.Template(
+        (assets / "page.html").read_text("utf-8"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page: str = template.render(
+        experiment=results.plan.experiment,
+        counts=results.rows.status.value_counts().to_dict(),
+        tables=tables,
+        data=data,
+        style=(assets / "page.css").read_text("utf-8"),
+        scripts=[(assets / name).read_text("utf-8") for name in ("charts.js", "viewer.js")],
+    )
+    return page
+
+
+def packed(image: Array) -> str:
+    """Whole HU as steps from the pixel before, low bytes then high bytes, deflated, in base 64."""
+    steps = np.diff(np.rint(image).clip(-16000, 16000).astype(np.int32).ravel(), prepend=0)
+    folded = ((steps << 1) ^ (steps >> 31)).astype("<u2")  # Small steps of both signs stay small.
+    planes = folded.view(np.uint8).reshape(-1, 2).T.tobytes()
+    return base64.b64encode(zlib.compress(planes, 4)).decode()
+
+
+def _scan(shot: Shot) -> dict[str, Any]:
+    factor = math.ceil(max(shot.reference.shape) / _SIDE)
+    rows, columns = (side // factor for side in shot.reference.shape)
+
+    def panel(name: str, note: str, image: Array) -> dict[str, str]:
+        binned = downscale_local_mean(image[: rows * factor, : columns * factor], factor)
+        return {"name": name, "note": note, "pixels": packed(binned)}
+
+    panels = [panel("Reference", "", shot.reference)]
+    for name, row in shot.panels:
+        panels.append(
+            panel(name, f"{row.psnr:.2f} dB, SSIM {row.ssim:.2f}%", shot.results.image(row))
+        )
+    return {
+        "title": shot.title + f" (binned {factor}x{factor})" * (factor > 1),
+        "rows": rows,
+        "columns": columns,
+        "aspect": shot.pixel_mm[0] / shot.pixel_mm[1],
+        "zoom": [value / factor for value in shot.zoom],
+        "panels": panels,
+    }
+
+
+def _chart(prefix: str, column: Summary, against: str | None) -> dict[str, Any]:
+    entries = [one for one in column.entries if one in column.complete.values()]
+    entries = [one for one in entries if np.isfinite(one.by_patient.psnr).all()]
+    points = [
+        {
+            "name": one.variant.title,
+            "control": one.variant.control,
+            "psnr": one.mean and one.mean.psnr,
+        }
+        | {"seconds": cost.seconds, "hardware": cost.hardware}
+        for one in entries
+        for cost in costs.of(one)
+        if cost.seconds > 0
+    ]
+    reference = column.reference(against, "psnr")
+    tests, differences = column.against(reference, "psnr"), []
+    for one in entries if reference in entries else ():
+        if reference and one.row.variant != reference.row.variant:
+            gaps, test = one.by_patient.psnr - reference.by_patient.psnr, tests.get(one.row.variant)
+            dots = gaps if len(gaps) <= _DOTS else gaps.quantile(np.linspace(0, 1, _DOTS))
+            line = {"name": one.variant.title, "mean": gaps.mean(), "dots": dots.round(3).tolist()}
+            if test and math.isfinite(test.low):
+                line |= {"low": test.low, "high": test.high, "tied": test.p_holm >= inference.LEVEL}
+            differences.append(line)
+    return {
+        "title": prefix + column.title,
+        "points": points,
+        "against": reference and reference.variant.title,
+        "patients": column.patients,
+        "tested": column.patients >= inference.FEWEST,
+        "differences": sorted(differences, key=lambda line: -line["mean"]),
+    }

@@ -1,0 +1,135 @@
+"""Which scans the viewer and the figures show."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import ndimage
+
+from frequencyct import options
+from frequencyct.errors import require
+from frequencyct.experiments.overrides import spell
+from frequencyct.experiments.plan import Plan
+from frequencyct.experiments.results import Results
+from frequencyct.experiments.store import Array
+from frequencyct.experiments.tables.summary import Entry, Summary, named
+from frequencyct.experiments.view import Figure
+
+_MOST = 24  # Scans.
+_PANELS = 40  # Of one scan.
+
+
+@dataclass(frozen=True)
+class Shot:
+    """One scan. ``panels`` has the name of each method that finished it, and its cell."""
+
+    results: Results
+    title: str
+    panels: list[tuple[str, pd.Series]]
+    figure: Figure
+
+    @property
+    def row(self) -> pd.Series:
+        return self.panels[0][1]
+
+    @property
+    def pixel_mm(self) -> tuple[float, float]:
+        return self.results.plan.slices[int(self.row.slice_index)].pixel_mm
+
+    @cached_property
+    def reference(self) -> Array:
+        return self.results.reference(self.row)
+
+    @cached_property
+    def zoom(self) -> tuple[int, int, int]:
+        """Its top, left and side. By default: where the window shows detail, near the centre."""
+        shape = np.array(self.reference.shape)
+        side = min(
+            self.figure.zoom[2] if self.figure.zoom else max(shape.min() // 5, 8), shape.min()
+        )
+        if self.figure.zoom:
+            centre = np.array(self.figure.zoom[:2])
+        else:
+            low, high = self.figure.limits
+            smooth = ndimage.gaussian_filter(self.reference, 1)
+            edges = ndimage.gaussian_gradient_magnitude(smooth.clip(low, high), 1)
+            inside = (smooth > low) & (smooth < high)
+            detail = ndimage.uniform_filter(np.sqrt(edges) * inside, side, mode="constant")
+            detail *= np.outer(*map(np.hanning, detail.shape))
+            centre = np.array(np.unravel_index(detail.argmax(), detail.shape))
+        top, left = np.clip(centre - side // 2, 0, shape - side).tolist()
+        return top, left, int(side)
+
+
+def candidates(plan: Plan, figure: Figure) -> set[int]:
+    """The scored scans that fit the ``figure.*`` options. Raises if there is none."""
+    scans = {cell.scan for cell in plan.cells}
+    for name in ("dataset", "patient", "dose", "slice"):
+        if (wanted := getattr(figure, name)) is not None:
+            values = {k: spell(_property(plan, k, name)) for k in scans}
+            options.require_known(f"figure.{name}", spell(wanted), set(values.values()))
+            scans = {k for k in scans if values[k] == spell(wanted)}
+    if figure.zoom:
+        shape = min(tuple(plan.slices[plan.scans[k].slice].shape) for k in scans)
+        inside = all(0 <= at < side for at, side in zip(figure.zoom, shape, strict=False))
+        require(inside, f"figure.zoom's centre lies outside the slice of {shape} pixels")
+    return scans
+
+
+def choose(results: Results, summaries: Mapping[str, list[Summary]], figure: Figure) -> list[Shot]:
+    """The user's scan; then each column's median one, and its hardest, by the first row's PSNR."""
+    plan, wanted = results.plan, candidates(results.plan, figure)
+    every: dict[tuple[str, int], list[Summary]] = {}
+    for column in (one for own in summaries.values() for one in own if one.entries):
+        every.setdefault(column.column[:2], []).append(column)
+    asked, typical, hardest = [], [], []
+    for own in every.values():
+        entries = own[0].entries
+        if figure.methods:  # The first table that has a name settles what it means.
+            found = (
+                next(filter(None, (named(c.entries, n) for c in own)), []) for n in figure.methods
+            )
+            entries = [entry for some in found for entry in some]
+        done = [one.cells[one.cells.status == "ok"] for one in entries]
+        if not any(map(len, done)):
+            continue
+        cells = pd.concat(done)
+        cells = cells.assign(scan=[plan.cells[k].scan for k in cells.index])
+        ranked = cells.groupby("scan").psnr.agg(["size", "first"])
+        theirs = ranked[ranked.index.isin(list(wanted))]
+        if order := _ordered(theirs):
+            asked.append((own[0], entries, order[len(order) // 2]))
+        order = _ordered(ranked)
+        typical.append((own[0], entries, order[len(order) // 2]))
+        hardest.append((own[0], entries, order[0]))
+    unique = {one[2]: one for one in (*asked[:1], *typical, *hardest)}
+    return [_shot(results, *one, figure) for one in list(unique.values())[:_MOST]]
+
+
+def _ordered(ranked: pd.DataFrame) -> list[int]:
+    """The scans that most methods finished, from the hardest."""
+    return list(ranked[ranked["size"] == ranked["size"].max()].sort_values("first").index)
+
+
+def _shot(
+    results: Results, column: Summary, entries: list[Entry], scan: int, figure: Figure
+) -> Shot:
+    planned, panels = results.plan.scans[scan], []
+    for entry in entries:
+        own = entry.cells[entry.cells.slice_index == planned.slice]
+        own = own[(own.seed == planned.seed) & (own.status == "ok")]
+        panels += [(entry.variant.title, row) for _, row in own.iterrows()]
+    one = results.plan.slices[planned.slice]
+    title = f"{column.title}: {one.patient}, slice {one.number}" + f", seed {planned.seed}" * bool(
+        planned.seed
+    )
+    return Shot(results, title, panels[:_PANELS], figure)
+
+
+def _property(plan: Plan, scan: int, name: str) -> object:
+    planned = plan.scans[scan]
+    if name == "dose":
+        return plan.conditions[planned.condition].dose
+    return getattr(plan.slices[planned.slice], "number" if name == "slice" else name)

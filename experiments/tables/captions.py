@@ -1,0 +1,147 @@
+"""What every table says of its data, and the notes on what could mislead."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from frequencyct.experiments.console import counted
+from frequencyct.experiments.overrides import spell_all
+from frequencyct.experiments.plan import Plan
+from frequencyct.experiments.results import Results, describe_geometry
+from frequencyct.experiments.tables import inference
+from frequencyct.experiments.tables.summary import Entry, Summary, dose_text
+from frequencyct.metrics import PROTOCOLS
+from frequencyct.metrics.scale import UNCHANGED
+
+_KINDS = 4  # Of thickness and kernel that a caption lists.
+
+
+def setting(results: Results, columns: Sequence[Summary]) -> str:
+    """Dataset, slices, patients, dose, photons, scanner, protocol and budget."""
+    by_dataset: dict[tuple[str, bool], list[Summary]] = {}
+    for one in columns:
+        by_dataset.setdefault((one.about.name, one.condition.dose == "real"), []).append(one)
+    parts = [_dataset(results.plan, own) for own in by_dataset.values()]
+    present = [one.condition for one in columns if one.entries]
+    scanners = {
+        f"{describe_geometry(one.simulation)}, electronic variance "
+        f"{one.simulation['electronic_variance']:g}, {one.simulation['projector']} projector": None
+        for one in present
+        if one.dose != "real"
+    }
+    if scanners:
+        parts.append(f"Simulated from slices taken as noiseless: {'; '.join(scanners)}.")
+    if real := {describe_geometry(one.simulation): None for one in present if one.dose == "real"}:
+        parts.append(
+            "Real low-dose images are scored against the full-dose ones under every protocol, and "
+            f"sinogram methods get their re-projection ({'; '.join(real)})."
+        )
+    shown = [entry.variant for one in columns for entry in one.entries] or results.plan.variants
+    budgets = ", ".join({variant.budget: None for variant in shown})
+    return " ".join(
+        [*parts, f"Protocol {results.protocol}: {PROTOCOLS[results.protocol]}. Budget {budgets}."]
+    )
+
+
+def notes(columns: Sequence[Summary]) -> list[str]:
+    """On budgets that mean nothing, absent data, named variants, and cells that are amiss."""
+    variants = [entry.variant for one in columns for entry in one.entries]
+    found = ["MEANINGLESS SCORES: budget=smoke only checks that the code runs."] * any(
+        variant.budget == "smoke" for variant in variants
+    )
+    found += [
+        f"{one.about.title} is absent: {one.column.absent}" for one in columns if one.column.absent
+    ]
+    meanings = {
+        f"{one.name} is {one.method} {spell_all(one.overrides)}".strip(): None
+        for one in variants
+        if one.name
+    }
+    found += [f"{'; '.join(meanings)}."] * bool(meanings)
+    for one in columns:
+        found += [note for entry in one.entries for note in _amiss(entry, one.title)]
+    return list(dict.fromkeys(found))
+
+
+def of_scores(columns: Sequence[Summary]) -> list[str]:
+    """On an FBP row that was fitted, on controls that win, and on too few patients."""
+    fitted = {one.about.title: None for one in columns if "FBP row" in one.column.basis}
+    found = [
+        f"On {', '.join(fitted)} the FBP row was fitted: the photon count was chosen to match the "
+        "published one, so their agreement is no finding."
+    ] * bool(fitted)
+    for one in columns:
+        found += _winning_control(one)
+        found += [
+            f"On {one.title}, the control {entry.variant.title} scores {entry.mean.psnr:.2f} dB."
+            for entry in one.aside
+            if entry.mean
+        ]
+    return found + too_few(columns)
+
+
+def too_few(columns: Sequence[Summary]) -> list[str]:
+    few = {
+        f"{one.about.title} has {counted(one.patients, 'patient')}": None
+        for one in columns
+        if 0 < one.patients < inference.FEWEST
+    }
+    return [f"{'; '.join(few)}: too few to test, which takes {inference.FEWEST}."] * bool(few)
+
+
+def _dataset(plan: Plan, columns: list[Summary]) -> str:
+    title = columns[0].about.title
+    if not columns[0].entries:
+        return f"{title}: absent."
+    cells = columns[0].entries[0].cells
+    slices = [plan.slices[index] for index in cells.slice_index.unique()]
+    text = f"{title}: {counted(len(slices), 'slice')} of "
+    text += counted(columns[0].patients, f"{cells.split.iloc[0]} patient".strip())
+    kinds = sorted(
+        {f"{one.thickness_mm:g} mm {one.kernel}".strip() for one in slices if one.thickness_mm}
+    )
+    if kinds:
+        text += (
+            f" ({', '.join(kinds) if len(kinds) <= _KINDS else 'of mixed thickness and kernel'})"
+        )
+    for (photons, basis), own in groupby(
+        columns, lambda c: (c.condition.simulation["photons"], c.column.basis)
+    ):
+        doses = " and ".join({dose_text(one.condition.dose): None for one in own})
+        text += f", at {doses} dose"
+        if columns[0].condition.dose == "real":
+            text += ", with no photons simulated"
+        else:
+            text += f" of {photons:,.0f} photons a ray" + f" ({basis})" * bool(basis)
+    entries = (entry for one in columns for entry in one.entries)
+    fits = (plan.cells[entry.cells.index[0]].fit for entry in entries)
+    trained = (plan.fits[k] for k in fits if k is not None and plan.fits[k].scope == "training-set")
+    if fit := next(trained, None):
+        patients = {plan.slices[plan.scans[scan].slice].patient for scan in fit.scans}
+        text += (
+            f"; trained on noisy scans of {counted(len(fit.scans), 'slice')} of "
+            f"{counted(len(patients), 'train patient')}"
+        )
+    return text + "."
+
+
+def _amiss(entry: Entry, title: str) -> list[str]:
+    own, found = entry.cells, []
+    for status, cells in own[own.status != "ok"].groupby("status"):
+        reason = f" ({cells.reason.iloc[0]})" if cells.reason.iloc[0] else ""
+        found.append(f"{len(cells)} of {counted(len(own), 'cell')} {status}{reason}")
+    if not entry.variant.control and (unchanged := int((own.change < UNCHANGED).sum())):
+        found.append(f"output nearly equals input in {unchanged} of {counted(len(own), 'cell')}")
+    return [f"{entry.variant.title} on {title}: {note}." for note in found]
+
+
+def _winning_control(column: Summary) -> list[str]:
+    psnr = {one: one.mean.psnr for one in (*column.entries, *column.aside) if one.mean}
+    controls = [one for one in psnr if one.variant.control]
+    if not controls:
+        return []
+    best = max(controls, key=psnr.__getitem__)
+    beaten = {
+        one.variant.title: None for one in psnr if one not in controls and psnr[one] < psnr[best]
+    }
+    note = f"On {column.title}, the control {best.variant.title} has a higher PSNR than"
+    return [f"{note} {', '.join(beaten)}."] if beaten else []

@@ -1,0 +1,81 @@
+"""A table as Markdown, CSV and terminal text. Users' names stay text in each."""
+
+import re
+
+import pandas as pd
+from rich import box
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from frequencyct.experiments import console
+from frequencyct.experiments.console import one_line
+from frequencyct.experiments.tables.model import Block, Cell, Group, Table, cells
+
+
+def markdown(table: Table) -> str:
+    def escape(text: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|#&~$])", r"\\\1", one_line(text))
+
+    def paragraph(text: str) -> str:
+        """One that starts with a name must not become a list, or code."""
+        return re.sub(r"^(\d*)([-+=.)])", r"\1\\\2", escape(text).strip())
+
+    lines = [f"## {escape(table.title)}", ""]
+    for block in table.blocks:
+        alone = len(block.groups) == 1
+        if heading := block.groups[0].title if alone else block.names.title:
+            lines += [f"### {escape(heading)}", ""]
+        header = block.names.header + [
+            f"{group.title}: {name}" if k == 0 and not alone else name
+            for group in block.groups
+            for k, name in enumerate(group.header)
+        ]
+        left = len(block.names.header)
+        lines += [
+            f"| {' | '.join(map(escape, header))} |",
+            "|" + "---|" * left + "--:|" * (len(header) - left),
+        ]
+        for row in block.rows:
+            texts = (f"**{escape(one.text)}**" if one.bold else escape(one.text) for one in row)
+            lines.append(f"| {' | '.join(texts)} |")
+        lines.append("")
+    return "\n".join(lines) + "".join(f"\n{paragraph(t)}\n" for t in (table.caption, *table.notes))
+
+
+def csv_text(frame: pd.DataFrame) -> str:
+    """A spreadsheet would run text that starts like a formula, so that gets an apostrophe."""
+    texts = frame.select_dtypes(exclude="number")
+    safe = texts.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
+    return str(frame.assign(**safe).to_csv(index=False, lineterminator="\n"))
+
+
+def show(table: Table) -> None:
+    """One group at a time, so that the longest built-in name fits 80 columns."""
+    console.out.print(f"\n{one_line(table.title)}", style="bold")
+    for block in table.blocks:
+        for group in block.groups:
+            if not all(cell.text == "absent" for row in group.rows for cell in row):
+                _show(_turned(block.names, group) if block.wide else Block(block.names, [group]))
+    for text in (table.caption, *table.notes):
+        console.out.print(one_line(text))
+
+
+def _turned(names: Group, group: Group) -> Block:
+    rows: list[list[Cell]] = [list(row) for row in zip(*group.rows, strict=True)]
+    methods = Group("", names.header, [cells(name) for name in group.header])
+    return Block(methods, [Group(group.title, [row[0].text for row in names.rows], rows)])
+
+
+def _show(block: Block) -> None:
+    title = Text(one_line(block.groups[0].title))
+    grid = RichTable(title=title, box=box.SIMPLE, padding=(0, 1, 0, 0))
+    for k, name in enumerate(block.header):
+        if k < len(block.names.header):
+            grid.add_column(name, overflow="fold")
+        else:
+            grid.add_column(
+                name, justify="right", min_width=max(len(row[k].text) for row in block.rows)
+            )
+    for row in block.rows:
+        grid.add_row(*(Text(one_line(one.text), "bold" if one.bold else "") for one in row))
+    console.out.print(grid, soft_wrap=False)
