@@ -16,6 +16,7 @@ from frequencyct.errors import InputError, require
 from frequencyct.experiments import console, published
 from frequencyct.experiments.datasets.dataset import Dataset
 from frequencyct.experiments.datasets.selection import Pick
+from frequencyct.experiments.plan import FITTED
 from frequencyct.experiments.store import Store
 from frequencyct.metrics import Scores, score
 from frequencyct.scan import Scan
@@ -25,7 +26,6 @@ COUNT = 24
 """The slices of a fit."""
 
 _RANGE = (1e3, 1e10)
-_FITTED = "fitted to the published FBP row"
 
 Chosen = list[tuple[Pick, int]]
 
@@ -116,14 +116,17 @@ class Calibrations:
         if photons and photons != "auto":
             return Photons(photons)
         photons = photons or dataset.selection.photons
+        simulation = replace(Simulation(**given), photons=Simulation.photons)
+        if not photons:
+            return Photons(Simulation.photons)
         if photons != "auto":
-            return Photons(photons, _FITTED) if photons else Photons(Simulation.photons)
+            usual = simulation == Simulation() and dataset.as_preferred
+            return Photons(photons, FITTED if usual else "a fit for another scanner or series")
         require(
             dataset.layout,
             f"{dataset.name} has no published score to fit photons to. Use `frequencyct "
             "calibrate`.",
         )
-        simulation = replace(Simulation(**given), photons=Simulation.photons)
         targets = published_fbp(dataset)
         chosen = sample(dataset, targets.empty, COUNT)
         headers = [(p.series.uid, k, p.series.files[k].stat().st_size) for p, k in chosen]
@@ -163,4 +166,4 @@ def _fitted(dataset: Dataset, chosen: Chosen, simulation: Simulation, targets: A
         count = rig.fit(rig.real_scores().psnr, doses, "clean-fbp")
         return Photons(count, f"fitted to the noise of real pairs {where}")
     count = rig.fit(targets.psnr.iloc[0], [targets.dose.iloc[0]] * len(chosen), "paper")
-    return Photons(count, f"{_FITTED} {where}")
+    return Photons(count, f"{FITTED} {where}")

@@ -12,6 +12,8 @@ from frequencyct import keys
 Dose = float | Literal["real"]
 TableLayout = Literal["methods", "datasets", "ablation", "cost"]
 
+FITTED = "fitted to the published FBP row"
+
 
 class Slice(NamedTuple):
     """``number`` counts from the feet, within the series. ``key`` names the stored reference.

@@ -98,5 +98,5 @@ def combinations(values: Values) -> Iterator[dict[str, Any]]:
 
 def _shown(registry: Registry, name: str, chosen: dict[str, Any]) -> dict[str, Any]:
     """What a row's name spells. ``trained_on`` has a column of its own."""
-    own = {option: value for option, value in chosen.items() if option != "trained_on"}
-    return {k: options.converted(registry[name], k, value)[0] for k, value in own.items()}
+    own = [one for one in options.declared(registry[name]) if one in chosen and one != "trained_on"]
+    return {one: options.converted(registry[name], one, chosen[one])[0] for one in own}

@@ -18,8 +18,9 @@ _LISTED = 60
 def unknown(what: str, name: object, choices: Iterable[str]) -> str:
     """The message for a name that is none of ``choices``."""
     choices = sorted(choices)
-    close = difflib.get_close_matches(str(name).lower(), choices, n=1)
-    hint = f" Did you mean {close[0]}?" if close else ""
+    lowered = {choice.lower(): choice for choice in choices}
+    close = difflib.get_close_matches(str(name).lower(), lowered, n=1)
+    hint = f" Did you mean {lowered[close[0]]}?" if close else ""
     listed = ", ".join(choices[:_LISTED]) + ", ..." * (len(choices) > _LISTED)
     return f"unknown {what} {name!r}.{hint} Choose from: {listed or '(none)'}."
 
@@ -93,4 +94,5 @@ def _adapter(kind: Callable[..., Any], name: str) -> Any:
         allow_inf_nan=False, coerce_numbers_to_str=True, arbitrary_types_allowed=True
     )
     # For a list of one, since pydantic takes no config for a bare dataclass.
-    return TypeAdapter(GenericAlias(list, get_type_hints(kind)[name]), config=config)
+    listed: Any = GenericAlias(list, get_type_hints(kind)[name])
+    return TypeAdapter(listed, config=config)

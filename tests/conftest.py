@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 REAL_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+def pytest_configure():
+    if "PYTEST_XDIST_WORKER" in os.environ:  # Each has a core, and so do the processes it starts.
+        os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
+        torch.set_num_threads(1)
 
 
 def pytest_runtest_setup(item):

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, product
 from typing import Any
 
 from frequencyct import options
@@ -51,10 +51,13 @@ class Dataset:
         self.listed = [line for line in listed if line.dataset in ("", name)]
         self._catalogs: dict[Split, Catalog] = {}
         self._paired: dict[Split, list[Pick]] = {}
-        if self.layout and not {"thickness_mm", "kernel"} & set(chosen):
-            preferred = (replace(self.selection, **one) for one in self.layout.prefers)
-            scored = self.patients(split)
-            held = (one for one in preferred if holding.read(split, scored, one).series)
+        if self.layout and self.layout.prefers:
+            free = [
+                {k: v for k, v in one.items() if k not in chosen} for one in self.layout.prefers
+            ]
+            preferred = [replace(self.selection, **one) for one in free]
+            tries = product((self.patients(split), self.patients("train")), preferred)
+            held = (one for patients, one in tries if holding.read(split, patients, one).series)
             self.selection = next(held, self.selection)
 
     @property
@@ -62,6 +65,12 @@ class Dataset:
         if self.layout:
             return self.layout.has_pairs
         return isinstance(self.holding, Folder) and bool(self.holding.low)
+
+    @property
+    def as_preferred(self) -> bool:
+        """Whether its series have the thickness and kernel that its layout asks for first."""
+        usual = Selection(**self.layout.prefers[0]) if self.layout and self.layout.prefers else None
+        return not usual or all(map(usual.admits, self.catalog(self.split).series))
 
     @property
     def has_splits(self) -> bool:
@@ -173,6 +182,7 @@ class Dataset:
             if name not in PATIENT_OPTIONS.values() and value != self.layout.defaults.get(name)
         }
         departures += filter(None, [spell_all(changed), "a slice list" * bool(self.listed)])
+        departures += ["another thickness or kernel"] * (not self.as_preferred)
         departures += [f"split={self.split}"] * (self.split != "test")
         return About(self.name, self.layout.title, self.layout.published, departures)
 

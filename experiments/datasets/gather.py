@@ -138,3 +138,5 @@ def _check_listed(datasets: Sequence[Dataset], listed: Sequence[slice_list.Liste
                 else options.unknown("patient", line.patient, known)
             )
             raise InputError(f"{line.where}: {cause}")
+    names = ", ".join(one.name for one in datasets)
+    require(found, f"--slices lists only other datasets than this sweep's: {names}")

@@ -25,7 +25,7 @@ class Layout:
         pattern: A patient's ID, as a folder's name.
         source: How to get it.
         defaults: Its `Selection`. Any ``photons`` there was fitted to the paper's FBP row.
-        prefers: Selections that are tried in turn, unless the user chooses one.
+        prefers: Thicknesses and kernels that are tried in turn, where the user chooses none.
         published: The dataset whose published values stand beside its scores.
     """
 
@@ -91,11 +91,11 @@ class Mayo2016(Layout):
             dose, thickness, sharp = placed[-1]
         else:
             return "not of Mayo2016"
-        low, kernel = dose[0] == "q", "D45" if sharp else frame.kernel[:3] or "B30"
+        low, kernel = dose[0] == "q", "D45" if sharp or "D45" in frame.kernel else "B30"
         return replace(
             frame,
             description=LOW * low,
-            thickness_mm=frame.thickness_mm or float(thickness),
+            thickness_mm=float(thickness),
             kernel=kernel,
             series=f"{frame.series} {low} {thickness} {kernel}",
         )

@@ -47,6 +47,9 @@ class Selection:
             require(
                 count is None or count >= 1, f"{name} must be 1 or more, or null for every slice"
             )
+        for name in ("thickness_mm", "photons"):
+            value = getattr(self, name)
+            require(value in (None, "auto") or value > 0, f"{name} must be above 0, got {value}")
         require(self.patients != [], "patients is empty. Name some, or leave it out.")
 
     def admits(self, one: Reconstructed) -> bool:

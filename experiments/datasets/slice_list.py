@@ -75,7 +75,7 @@ def _plain(cell: str) -> str:
 
 
 def _count(where: str, name: str, text: str) -> int:
-    whole = re.fullmatch(r"([0-9]{1,9})(\.0*)?", text)
+    whole = re.fullmatch(r"([0-9]{1,9})(\.00?)?", text)
     if not whole:
         raise InputError(f"{where}: {name} must be a whole number from 0, got {text!r}")
     return int(whole[1])

@@ -63,7 +63,8 @@ def again(out: Path, arguments: Sequence[str]) -> Counter[str]:
         options.require_known("option of report", name, ["protocol", *view.NAMES])
     protocol = chosen.pop("protocol", None)
     stored = load(out, protocol and str(protocol))
-    plan = replace(stored.plan, view=stored.plan.view | chosen)
+    drawn = {"figures": True} if any(name.startswith("figure.") for name in chosen) else {}
+    plan = replace(stored.plan, view=stored.plan.view | drawn | chosen)
     check(plan)
     results = Results(stored.store, plan, stored.protocol)
     write(results)

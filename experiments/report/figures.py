@@ -163,9 +163,13 @@ def banks(shot: Shot) -> Canvas:
         ncols=2,
         frameon=False,
     )
+    title = (
+        f"{shot.title}. {_SAMPLES} samples of each bank. Right: the component along which each "
+        "bank spreads most."
+    )
     canvas.suptitle(
         textwrap.fill(
-            f"{shot.title}. {_SAMPLES} samples of each bank. Right: the component along which each bank spreads most.",
+            title,
             100,
         ),
         fontsize=9,

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from frequencyct.experiments.console import counted
 from frequencyct.experiments.overrides import spell_all
-from frequencyct.experiments.plan import Plan
+from frequencyct.experiments.plan import FITTED, Plan
 from frequencyct.experiments.results import Results, describe_geometry
 from frequencyct.experiments.tables import inference
 from frequencyct.experiments.tables.summary import Entry, Summary, dose_text
@@ -58,13 +58,18 @@ def notes(columns: Sequence[Summary]) -> list[str]:
     }
     found += [f"{'; '.join(meanings)}."] * bool(meanings)
     for one in columns:
-        found += [note for entry in one.entries for note in _amiss(entry, one.title)]
+        amiss: dict[str, dict[str, None]] = {}
+        for entry in (*one.entries, *one.aside):
+            for note in _amiss(entry):
+                amiss.setdefault(note, {})[entry.variant.title] = None
+        found += [f"{', '.join(who)} on {one.title}: {note}." for note, who in amiss.items()]
     return list(dict.fromkeys(found))
 
 
 def of_scores(columns: Sequence[Summary]) -> list[str]:
     """On an FBP row that was fitted, on controls that win, and on too few patients."""
-    fitted = {one.about.title: None for one in columns if "FBP row" in one.column.basis}
+    with_fbp = [one for one in columns if any(e.variant.method == "fbp" for e in one.entries)]
+    fitted = {one.about.title: None for one in with_fbp if one.column.basis.startswith(FITTED)}
     found = [
         f"On {', '.join(fitted)} the FBP row was fitted: the photon count was chosen to match the "
         "published one, so their agreement is no finding."
@@ -124,14 +129,14 @@ def _dataset(plan: Plan, columns: list[Summary]) -> str:
     return text + "."
 
 
-def _amiss(entry: Entry, title: str) -> list[str]:
+def _amiss(entry: Entry) -> list[str]:
     own, found = entry.cells, []
     for status, cells in own[own.status != "ok"].groupby("status"):
         reason = f" ({cells.reason.iloc[0]})" if cells.reason.iloc[0] else ""
         found.append(f"{len(cells)} of {counted(len(own), 'cell')} {status}{reason}")
     if not entry.variant.control and (unchanged := int((own.change < UNCHANGED).sum())):
         found.append(f"output nearly equals input in {unchanged} of {counted(len(own), 'cell')}")
-    return [f"{entry.variant.title} on {title}: {note}." for note in found]
+    return found
 
 
 def _winning_control(column: Summary) -> list[str]:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import stats
-from statsmodels.stats.multitest import multipletests
 
 FEWEST = 5
 """Patients, below which nothing is tested."""
@@ -30,6 +30,13 @@ def interval(values: pd.Series) -> tuple[float, float]:
     return float(low), float(high)
 
 
+def holm(p: NDArray[np.float64]) -> NDArray[np.float64]:
+    """SciPy has none, and statsmodels' runs the garbage collector, at 0.2 s a call."""
+    order = np.argsort(p)
+    steps = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+    return np.minimum(steps, 1)[np.argsort(order)]
+
+
 def paired(scores: pd.DataFrame, reference: int) -> dict[int, Paired]:
     """Each other column against that one, as one family under Holm's correction."""
     others = scores.drop(columns=reference)
@@ -40,5 +47,5 @@ def paired(scores: pd.DataFrame, reference: int) -> dict[int, Paired]:
         low, high = test.confidence_interval(1 - LEVEL)
     gaps = others.sub(scores[reference], axis=0)
     p = np.nan_to_num(test.pvalue, nan=1)  # With no difference at all, there is no evidence of one.
-    found = zip(gaps.mean(), low, high, p, multipletests(p, method="holm")[1], strict=True)
+    found = zip(gaps.mean(), low, high, p, holm(p), strict=True)
     return {key: Paired(*map(float, one)) for key, one in zip(others, found, strict=True)}

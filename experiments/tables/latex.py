@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from frequencyct.experiments.console import one_line
 from frequencyct.experiments.tables.model import TIED, Block, Table
 
-_LINES = 44  # Of one float, which must fit a page with its caption.
+_LINES = 64  # That a page holds.
+_ROWS = 36  # Of one tabular.
 _LETTERS = {letter: "\\" + letter for letter in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -20,10 +21,10 @@ _LETTERS = {letter: "\\" + letter for letter in "&%$#_{}"} | {
     "±": r"$\pm$",
     TIED: r"\rlap{$^\dagger$}\hspace{0.4em}",
 }
-# A table that is too wide is scaled down, wherever the document has loaded graphicx.
+# A table that is too wide is scaled down if the document has graphicx, and else uses both margins.
 _FIT = (
-    r"\ifdim\wd0>\linewidth\ifdefined\resizebox\resizebox{\linewidth}{!}{\box0}\else\box0\fi"
-    r"\else\leavevmode\box0\fi\par\medskip"
+    r"\ifdim\wd\fctbox>\linewidth\ifdefined\resizebox\setbox\fctbox=\hbox{\resizebox{\linewidth}{!}{\box\fctbox}}"
+    r"\fi\fi\makebox[\linewidth]{\box\fctbox}\par\medskip"
 )
 
 
@@ -37,25 +38,32 @@ def escape(text: str) -> str:
 
 
 def table(one: Table) -> str:
-    floats, used = [list[str]()], 0
-    for block in one.blocks:
-        for start in range(0, len(block.rows), _LINES):
-            rows = range(start, min(start + _LINES, len(block.rows)))
-            if used and used + len(rows) + 3 > _LINES:
-                floats, used = [*floats, []], 0
-            floats[-1] += _tabular(block, rows)
-            used += len(rows) + 3
+    """One float, or several where a page could not hold it."""
     title = one.title.partition(". ")[2] if one.title.startswith("Table ") else one.title
-    lines = []
+    caption = f"{title + '. ' if title else ''}{one.caption}"
+    pieces = [
+        ("\n".join(_tabular(block, rows)), len(rows) + 4)
+        for block in one.blocks
+        for start in range(0, len(block.rows), _ROWS)
+        for rows in [range(start, min(start + _ROWS, len(block.rows)))]
+    ]
+    pieces += [
+        (rf"{{\raggedright {escape(note)}\par}}", len(note) // 110 + 1) for note in one.notes
+    ]
+    floats, used = [list[str]()], len(caption) // 65 + 1
+    for text, height in pieces:
+        if floats[-1] and used + height > _LINES:
+            floats, used = [*floats, []], 1
+        floats[-1].append(text)
+        used += height
+    lines = [r"\ifdefined\fctbox\else\newsavebox\fctbox\fi"]
     for k, own in enumerate(floats):
-        caption = f"{title}, continued." if k else f"{title + '. ' if title else ''}{one.caption}"
-        notes = one.notes if k == len(floats) - 1 else []
+        heading = escape(f"{title}, continued." if k else caption)
         lines += [
             r"\begin{table*}",
             r"\centering\scriptsize\setlength{\tabcolsep}{4pt}\renewcommand{\arraystretch}{1.2}",
-            r"\addtocounter{table}{-1}" * bool(k) + rf"\caption{{{escape(caption)}}}\medskip",
+            r"\addtocounter{table}{-1}" * bool(k) + rf"\caption{{{heading}}}\medskip",
             *own,
-            *(rf"{{\raggedright {escape(note)}\par}}" for note in notes),
             r"\end{table*}",
         ]
     return "\n".join([*lines, ""])
@@ -78,12 +86,13 @@ def document(tables: Sequence[Table]) -> str:
 
 def _tabular(block: Block, rows: range) -> list[str]:
     left, every = len(block.names.header), block.rows
+    aligned = "l" * left + "r" * (len(block.header) - left)
     titles = [rf"\multicolumn{{{len(g.header)}}}{{c}}{{{escape(g.title)}}}" for g in block.groups]
     heading = (
         rf"\multicolumn{{{len(block.header)}}}{{l}}{{\textbf{{{escape(block.names.title)}}}}} \\"
     )
     lines = [
-        rf"\setbox0=\hbox{{\begin{{tabular}}{{{'l' * left}{'r' * (len(block.header) - left)}}}",
+        rf"\setbox\fctbox=\hbox{{\begin{{tabular}}{{{aligned}}}",
         *[heading] * bool(block.names.title),
         r"\hline",
         " & ".join([""] * left + titles) + r" \\",

@@ -3,7 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from frequencyct.experiments import load
+from frequencyct.experiments import experiment_file, load
+from frequencyct.experiments.experiment import compose
+from frequencyct.experiments.paths import Paths
 from frequencyct.registry import Registry
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
@@ -54,3 +56,21 @@ def test_the_external_example(sweep, cli):
 def test_the_methods_page_names_every_method():
     page = (DOCS / "methods.md").read_text()
     assert [name for name in Registry().methods if f"| `{name}` |" not in page] == ["external"]
+
+
+@pytest.mark.parametrize(("number", "tables"), [(0, ["1", "cost"]), (1, ["1", "radius"])])
+def test_the_experiment_examples(data, run, number, tables):
+    texts = re.findall(r"```yaml\n(.*?)```", (DOCS / "experiments.md").read_text(), re.DOTALL)
+    Path("study.yaml").write_text(texts[number])
+    more = ["--data", data] * number
+    assert "to run" in run("--experiment", "study.yaml", *more, "--dry-run")
+    own = experiment_file.read(Path("study.yaml"))
+    assert [one.name for one in compose([], Registry(), Paths([data]), own).tables] == tables
+
+
+def test_every_link_leads_to_a_file_and_heading():
+    for page in (*DOCS.glob("*.md"), DOCS.parent / "README.md"):
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            text = (page.parent / file if file else page).read_text()
+            headings = [re.sub(r"[^\w -]", "", one.lower()) for one in re.findall("# (.*)", text)]
+            assert not anchor or anchor in [one.replace(" ", "-") for one in headings], page

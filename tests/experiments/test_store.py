@@ -19,7 +19,11 @@ def test_a_store_of_each_format_opens_whole(version, cli):
     cli("report", "old")
     pd.testing.assert_frame_equal(pd.read_csv("old/metrics.csv")[expected.columns], expected)
     results = load("old")
-    assert list(results.rows.status) == ["ok", "ok", "skipped"]
+    assert list(results.rows.status) == ["ok", "ok", "skipped"] + ["ok", "ok"] * (version > 2)
+    assert f"{expected.psnr[1]:.2f}" in Path("old/tables/table1.md").read_text()
+    if version > 2:
+        assert (results.scan(3).origin, results.rows.variant[3]) == ("image", "")
+        assert "| plain | nothing |" in Path("old/tables/table2.md").read_text()
     assert score(results.image(1), results.reference(1)).psnr == pytest.approx(expected.psnr[1])
     assert results.scan(0).image.numpy() == pytest.approx(results.image(0), abs=0.1)
     assert len(results.curves(1)["loss" if version == 1 else "fit.loss"]) == 10

@@ -31,7 +31,9 @@ def test_figures_are_the_mean_and_deviation_over_slices(sweep):
 
 def test_swept_scanners_get_their_own_columns(sweep):
     sweep("simulation.beam=fan,parallel", "simulation.photons=1e5,1e6")
-    titles = re.findall("### (.*)", Path("out/tables/table1.md").read_text())
+    titles = re.findall(
+        r"(ct, 10% dose [^:|\n]*)(?:: PSNR|\n)", Path("out/tables/table1.md").read_text()
+    )
     assert len(set(titles)) == 4 and titles[-1] == "ct, 10% dose beam=parallel photons=1000000"
 
 
@@ -43,20 +45,27 @@ def test_a_method_that_does_nothing_or_loses_to_a_control_is_pointed_out(sweep, 
 
 
 @pytest.fixture
-def awkward_sweep(sweep, plugin, data, write_dicom, body):
+def awkward_sweep(run, plugin, data, write_dicom, body):
     write_dicom(data / "formula.dcm", body[::3, ::3], PatientID="=1+1")
-    mine = plugin("return scan.image")
-    sweep(*mine, "method=fbp,mine", f"methods.mine.note='{AWKWARD}'", "dose=0.5,0.25,0.1")
+    Path("mine.yaml").write_text("method: [fbp, mine]\nvariants: {'=<b>_%|[1]': {method: lowpass}}")
+    data = data.rename("- [a]_%")
+    options = f"methods.mine.note='{AWKWARD}'", "dose=0.5,0.25,0.1"
+    run("--data", data, *plugin("return scan.image"), "--experiment", "mine.yaml", *options)
 
 
 def test_names_stay_text(awkward_sweep):
     html = MarkdownIt("js-default", {"html": True}).render(Path("out/tables/table1.md").read_text())
     assert r"<td>mine note=&lt;b&gt;a_b%|c*&amp;#{~^\ü肺</td>" in html
+    assert "<td>=&lt;b&gt;_%|[1]</td>" in html and "<li>" not in html
     assert set(pd.read_csv("out/metrics.csv", dtype=str).patient) == {"007", "1e5", "'=1+1"}
+    for file in Path("out").rglob("*.csv"):
+        table = pd.read_csv(file, dtype=str)
+        assert "'=<b>_%|[1]" in set(table.variant) and set(table.dataset) == {"'- [a]_%"}
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_the_latex_compiles_with_no_package(awkward_sweep):
-    document = r"\documentclass{article}\begin{document}\input{out/tables/table1}\end{document}"
+    inputs = "".join(rf"\input{{out/tables/{name}}}" for name in ("table1", "cost", "statistics"))
+    document = rf"\documentclass{{article}}\begin{{document}}{inputs}\end{{document}}"
     Path("paper.tex").write_text(document)
     subprocess.run(["pdflatex", "-halt-on-error", "paper"], check=True, stdin=subprocess.DEVNULL)

@@ -124,3 +124,9 @@ def test_settings_as_windows_saves_them(sweep, saved):
 def test_bad_settings_name_the_cause(sweep, text, message):
     Path("s.yaml").write_text(text)
     assert message in sweep("--settings", "s.yaml", code=2)
+
+
+def test_a_named_dataset_is_tuned_on_its_tuning_patients(cli, archives):
+    arguments = "experiment=paper", "dataset=lidc", "method=lowpass", "--trials", 2
+    cli("tune", "--data", archives, *SCANNER, *arguments)
+    assert set(load("runs/tune").rows.patient) == {"LIDC-IDRI-0003"}
