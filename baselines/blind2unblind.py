@@ -23,7 +23,7 @@ def blind_estimate(
     network: training.Map, y: torch.Tensor, period: int, at_once: bool = True
 ) -> torch.Tensor:
     """h(y): each pixel as the network gives it while that pixel is replaced by its neighbours."""
-    weights = y.new_tensor([[[[1, 2, 1], [2, 0, 2], [1, 2, 1]]]]) / 12
+    weights = torch.tensor([[[[1, 2, 1], [2, 0, 2], [1, 2, 1]]]]).to(y, non_blocking=True) / 12
     filled, hidden = conv2d(pad(y, (1, 1, 1, 1), "reflect"), weights), masks(y, period)
     copies = torch.where(hidden, filled, y)
     if at_once:

@@ -14,7 +14,8 @@ from frequencyct.errors import require
 def draw_pairs(like: torch.Tensor, rng: torch.Generator) -> torch.Tensor:
     """For each 2x2 cell of a batch, two of its pixels (0 to 3, by rows) that share an edge."""
     batch, _, rows, columns = like.shape
-    pair = torch.randint(8, (batch, 1, rows // 2, columns // 2), generator=rng).to(like.device)
+    pair = torch.randint(8, (batch, 1, rows // 2, columns // 2), generator=rng)
+    pair = pair.to(like.device, non_blocking=True)
     first = pair // 2
     return torch.cat([first, first ^ (1 + pair % 2)], 1)
 

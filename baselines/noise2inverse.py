@@ -71,7 +71,8 @@ class Noise2Inverse(training.TrainedDenoiser):
     def loss(
         self, network: training.Map, crops: torch.Tensor, done: float, rng: torch.Generator
     ) -> torch.Tensor:
-        j = torch.randint(self.splits, (len(crops), 1, 1, 1), generator=rng).to(crops.device)
+        j = torch.randint(self.splits, (len(crops), 1, 1, 1), generator=rng)
+        j = j.to(crops.device, non_blocking=True)
         return mse_loss(network(others(crops).take_along_dim(j, 1)), crops.take_along_dim(j, 1))
 
     def infer(self, model: training.Model, scan: Scan, rng: torch.Generator) -> torch.Tensor:

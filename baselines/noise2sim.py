@@ -178,5 +178,5 @@ class Noise2Sim(training.TrainedDenoiser):
             y, target, mask = crops.chunk(3, 1)
             return 10 * ((mask > 0) * (network(y) - target).abs()).mean()
         picks = torch.randint(crops.shape[1], (len(crops), 2, *crops.shape[2:]), generator=rng)
-        y, target = crops.gather(1, picks.to(crops.device)).chunk(2, 1)
+        y, target = crops.gather(1, picks.to(crops.device, non_blocking=True)).chunk(2, 1)
         return mse_loss(network(y), target)

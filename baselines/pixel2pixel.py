@@ -185,7 +185,8 @@ class Pixel2Pixel(ArrayDenoiser):
 
         def loss(step: int) -> torch.Tensor:
             layers = crops.cut(bank, step, network.margin)
-            picks = draw_layers(self.bank, layers[:, :1].shape, rng).to(scan.device)
+            picks = draw_layers(self.bank, layers[:, :1].shape, rng)
+            picks = picks.to(scan.device, non_blocking=True)
             first, second = layers.gather(1, picks).chunk(2, 1)
             return error(network(first), training.trim(second, network.margin))
 

@@ -123,6 +123,7 @@ class ZSN2N(ArrayDenoiser):
             steps=self.steps,
             rate=self.rate,
             schedule=self.schedule,
+            replay=bool(self.crop),
             log=scan.log,
         )
         return network

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that ``--help`` is quick."""
 
+import signal
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +10,9 @@ from typing import Annotated
 import typer
 
 from frequencyct.errors import InputError
+from frequencyct.experiments.cluster import processes
 from frequencyct.experiments.paths import Paths
+from frequencyct.options import require_known
 
 app = typer.Typer(
     help="Benchmark zero-shot low-dose CT denoisers.",
@@ -48,7 +51,8 @@ def _path(path: Path | None) -> Path | None:
 
 @contextmanager
 def _plain_errors(debug: bool = False) -> Iterator[None]:
-    """Bad input is one message and exit code 2. Warnings are one line."""
+    """Bad input is one message and exit code 2. Warnings are one line. SIGTERM is Ctrl-C."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: typer.echo(f"Warning: {message}", err=True)
         try:
@@ -61,6 +65,8 @@ def _plain_errors(debug: bool = False) -> Iterator[None]:
         except KeyboardInterrupt:
             typer.echo("Interrupted. Finished work is kept: run it again to go on.", err=True)
             raise typer.Exit(130) from None
+        finally:
+            signal.signal(signal.SIGTERM, before)
 
 
 @app.command()
@@ -88,6 +94,12 @@ def sweep(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Tell the cells, disk and time, and write nothing.")
     ] = False,
+    detach: Annotated[
+        bool, typer.Option("--detach", help="Submit to SLURM, and do not wait.")
+    ] = False,
+    shard: Annotated[
+        str | None, typer.Option(metavar="I/N", help="Run one of N parts, for your own scripts.")
+    ] = None,
     debug: Debug = False,
 ) -> None:
     """Run the missing cells, then write the tables and report. With no argument: the demo.
@@ -102,13 +114,24 @@ def sweep(
       dataset.slices_per_patient=1  simulation.photons=5e5  methods.frequencyct.n=2,4
       dataset.patients=[A,B]  dataset.thickness_mm=3  dataset.kernel=B30  datasets.lidc.photons=5e5
       dose=real  against=METHOD  figures=true
+      hydra/launcher=joblib|submitit_slurm  hydra.launcher.partition=  cpu_partition=  shards=
     """
     with _plain_errors(debug):
+        if not (debug or dry_run or any("hydra/launcher" in one for one in overrides or ())):
+            processes.context()  # It loads torch for the workers while this process loads its own.
         from frequencyct.experiments.sweep import sweep
 
         files = map(_path, (slices, settings, experiment, out))
         paths = Paths(_paths(data), _paths(low_dose), _paths(plugin), *files)
-        fine = sweep(overrides or (), paths, redo or (), debug, dry_run)
+        fine = sweep(
+            overrides or (),
+            paths,
+            redo or (),
+            debug=debug,
+            dry_run=dry_run,
+            detach=detach,
+            shard=shard,
+        )
     raise typer.Exit(0 if fine else 1)
 
 
@@ -237,8 +260,11 @@ def status(folder: Out) -> None:
     """Count the cells done, missing, skipped and failed, with reasons."""
     with _plain_errors():
         from frequencyct.experiments import load, report
+        from frequencyct.experiments.cluster import slurm
 
-        counts = report.show_status(load(folder))
+        counts = report.show_status(results := load(folder))
+        if arrays := slurm.still_queued(results.store):
+            typer.echo(f"SLURM jobs that have not ended: {' '.join(arrays)}")
     raise typer.Exit(1 if counts["failed"] else 0)
 
 
@@ -254,14 +280,35 @@ def methods(plugin: Plugins = None) -> None:
 
 @app.command()
 def bench(
+    part: Annotated[
+        str, typer.Argument(metavar="[speed|gpu|scale]", help="What to measure.")
+    ] = "speed",
     size: Annotated[int, typer.Option(min=32, max=2048, help="The image's side.")] = 512,
     views: Annotated[int, typer.Option(min=16)] = 1440,
     bins: Annotated[int, typer.Option(min=16)] = 720,
     repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each item.")] = 3,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    budget: Annotated[str, typer.Option(help="For gpu: that of the scores.")] = "fast",
+    cells: Annotated[int, typer.Option(min=400, help="For scale: the larger sweep's.")] = 100_000,
 ) -> None:
-    """Time the projectors, FrequencyCT and Pixel2Pixel's bank beside their alternatives."""
-    with _plain_errors():
-        from frequencyct.experiments import bench
+    """Time the product beside its alternatives.
 
-        bench.run(size, views, bins, repeats, device)
+    \b
+      speed  The projectors, FrequencyCT and Pixel2Pixel's bank.
+      gpu    A GPU's scores beside the CPU's, and its times. It needs no Hydra, ODL or ASTRA.
+      scale  Planning, status and tables for many cells, and a worker's memory.
+    """
+    with _plain_errors():
+        require_known("part", part, ("speed", "gpu", "scale"))
+        if part == "gpu":
+            from frequencyct.experiments.bench import gpu
+
+            gpu.run(size, views, bins, repeats, device, budget)
+        elif part == "scale":
+            from frequencyct.experiments.bench import scale
+
+            scale.run(cells, size, views, bins)
+        else:
+            from frequencyct.experiments.bench import speed
+
+            speed.run(size, views, bins, repeats, device)

@@ -5,6 +5,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from statistics import median
 
 import torch
@@ -24,6 +25,8 @@ from frequencyct.training.loop import exact_convolutions
 
 _PROBED = {"cpu": 192**2, "cuda": 1024**2}  # The most samples in a timed step.
 _ENOUGH = 5  # Stored timings of one variant.
+_UNKNOWN = 5.0  # Seconds.
+_OPERATIONS = 1e11  # A second.
 _HARNESS = 0.15 / 512**2  # Seconds a pixel, to score and store a cell.
 _PROJECTION = 1.3 / (1440 * 720 * 512)  # Seconds a ray and pixel along it, with ODL.
 
@@ -42,19 +45,34 @@ class Estimate:
 
 
 class Estimator:
-    """From the store's timings of a variant on this hardware, or else from its `Work`."""
+    """From the store's timings of a variant, or else from its `Work`.
 
-    def __init__(self, store: Store, plan: Plan, registry: Registry, device: torch.device) -> None:
+    With a ``device``, only this hardware's timings count, and networks are timed on it. Without
+    one, it counts their operations, which is enough to rank jobs, and the same on every machine.
+    """
+
+    def __init__(
+        self, store: Store | None, plan: Plan, registry: Registry, device: torch.device | None
+    ) -> None:
         self.store, self.plan, self.registry, self.device = store, plan, registry, device
         self._paces: dict[tuple[str, int, int, int], float] = {}
         self._known: dict[tuple[object, ...], float | None] = {}
 
+    def seconds(self, job: Job) -> float | None:
+        if (kind := self._kind(job)) not in self._known:
+            timed = self._timed[kind]
+            self._known[kind] = median(timed) if timed else self._modelled(job)
+        return self._known[kind]
+
+    def cost(self, job: Job) -> float:
+        """For balancing shards. A method that nothing is known of counts as a learned one."""
+        return self.seconds(job) or _UNKNOWN
+
     def of(self, cells: Sequence[Cell], fits: Sequence[Fit]) -> Estimate:
-        plan, estimate, timed = self.plan, Estimate(), self._timed(cells)
+        assert self.store
+        plan, estimate = self.plan, Estimate()
         for job in list[Job]([*fits, *cells]):
-            if (kind := self._kind(job)) not in self._known:
-                self._known[kind] = median(timed[kind]) if timed[kind] else self._modelled(job)
-            if (seconds := self._known[kind]) is None:
+            if (seconds := self.seconds(job)) is None:
                 estimate.unknown.add(job.variant)
             else:
                 estimate.seconds[job.variant] += seconds
@@ -82,16 +100,14 @@ class Estimator:
             scanner["bins"],
         )
 
-    def _timed(self, pending: Sequence[Cell]) -> dict[tuple[object, ...], list[float]]:
+    @cached_property
+    def _timed(self) -> dict[tuple[object, ...], list[float]]:
         timed: dict[tuple[object, ...], list[float]] = defaultdict(list)
-        keys, here = (
-            {cell.key for cell in pending},
-            {measure.hardware(self.device), measure.hardware(torch.device("cpu"))},
-        )
+        here = self.device and {measure.hardware(one) for one in (self.device, torch.device("cpu"))}
         for job in list[Job]([*self.plan.fits, *self.plan.cells]):
-            if job.key not in keys and len(own := timed[self._kind(job)]) < _ENOUGH:
+            if self.store and len(own := timed[self._kind(job)]) < _ENOUGH:
                 record = self.store.shelf(job).record(job.key)
-                if "seconds" in record and record.get("hardware") in here:
+                if "seconds" in record and (not here or record.get("hardware") in here):
                     own.append(record["seconds"])
         return timed
 
@@ -113,6 +129,9 @@ class Estimator:
     def _step(self, work: Work) -> float:
         """A step's seconds. A large one is timed on a part, and scaled up."""
         assert work.network
+        if not self.device:
+            weights = sum(values.numel() for values in work.network.parameters())
+            return 6 * weights * work.passes * math.prod(work.shape) / _OPERATIONS
         most = _PROBED[self.device.type]
         rows, columns = (min(side, math.isqrt(most)) for side in work.shape)
         batch = max(min(round(work.passes), most // (rows * columns)), 1)

@@ -47,6 +47,7 @@ class Settings:
     split: Split = "test"
     fit_scope: FitScope = "training-set"
     shards: int | None = None
+    cpu_partition: str | None = None
 
     def __post_init__(self) -> None:
         options.require_known("protocol", self.protocol, PROTOCOLS)

@@ -39,6 +39,7 @@ class Cost:
     memory_mb: float = 0.0
     own_memory_mb: float = 0.0
     parameters: int = 0
+    resumed: bool = False
 
 
 def check_device_name(name: str) -> None:
@@ -64,10 +65,10 @@ def device_name(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
 
 
-def hardware(device: torch.device) -> str:
+def hardware(device: torch.device, sharing: int = 1) -> str:
     """Timings are comparable only where this is equal."""
     if device.type == "cuda":
-        return device_name(device)
+        return device_name(device) + f", shared by {sharing} workers" * (sharing > 1)
     return f"CPU ({get_host_cpu_name()}, {counted(torch.get_num_threads(), 'thread')})"
 
 
@@ -77,14 +78,13 @@ def versions() -> dict[str, str]:
     return found | {n: one.version for n in names for one in metadata.distributions(name=n)}
 
 
-def warm_up(device: torch.device, training: bool) -> None:
+def warm_up(device: torch.device) -> None:
     """Load and compile what all methods share, which is no method's own time or memory."""
     geometry = Geometry.covering((32, 32), 1.0, views=32, bins=48)
     mu = torch.rand(32, 32, generator=torch.Generator().manual_seed(0)).to(device) / 50
     tomography.fbp(tomography.project(mu, geometry), geometry)
-    if training:  # torch loads its compiler for the first optimiser.
-        layer = torch.nn.Conv2d(1, 4, 3, device=device)
-        fit(layer, lambda step: layer(mu[None]).sum(), steps=1, rate=1e-3)
+    layer = torch.nn.Conv2d(1, 4, 3, device=device)
+    fit(layer, lambda step: layer(mu[None]).sum(), steps=1, rate=1e-3)
 
 
 @contextmanager

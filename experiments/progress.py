@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -14,15 +14,20 @@ from frequencyct.experiments.plan import Job, Plan
 from frequencyct.experiments.store import Record, Store
 
 
+def _kind(job: Job) -> Hashable:
+    return type(job).__name__, job.variant
+
+
 class Forecast:
     """The time left. Methods differ a hundredfold in cost, so each is forecast from its own."""
 
     def __init__(self, jobs: Sequence[Job]) -> None:
-        self.left = Counter(job.variant for job in jobs)
-        self.done: Counter[int] = Counter()
-        self.seconds: dict[int, float] = dict.fromkeys(self.left, 0.0)
+        self.left = Counter(map(_kind, jobs))
+        self.done: Counter[Hashable] = Counter()
+        self.seconds: dict[Hashable, float] = dict.fromkeys(self.left, 0.0)
 
-    def add(self, variant: int, seconds: float) -> None:
+    def add(self, job: Job, seconds: float) -> None:
+        variant = _kind(job)
         self.left[variant] -= 1
         self.done[variant] += 1
         self.seconds[variant] += seconds + 0.1  # Scoring and storing.
@@ -39,7 +44,6 @@ class Forecast:
 def watching(store: Store, plan: Plan, shards: list[list[Job]], bar: bool) -> Iterator[None]:
     """Print a line for each job that ends while the block runs, and on a terminal a bar."""
     jobs = [job for shard in shards for job in shard]
-    shelf = store.shelf(jobs[0])
     queues, forecast = [deque(shard) for shard in shards], Forecast(jobs)
     start, stop = time.monotonic(), threading.Event()
     columns = (
@@ -55,7 +59,7 @@ def watching(store: Store, plan: Plan, shards: list[list[Job]], bar: bool) -> It
     task = progress.add_task("", total=len(jobs))
 
     def show(job: Job, record: Record) -> None:
-        forecast.add(job.variant, record.get("seconds", 0))
+        forecast.add(job, record.get("seconds", 0))
         seconds = forecast.seconds_left(time.monotonic() - start)
         left = "timing the methods" if seconds is None else f"{timedelta(0, round(seconds))} left"
         if record["status"] == "ok":
@@ -73,7 +77,11 @@ def watching(store: Store, plan: Plan, shards: list[list[Job]], bar: bool) -> It
         while not last:
             last = stop.wait(0.25)
             for queue in queues:
-                while queue and (record := shelf.record(queue[0].key))["status"] != "missing":
+                while (
+                    queue
+                    and (record := store.shelf(queue[0]).record(queue[0].key))["status"]
+                    != "missing"
+                ):
                     show(queue.popleft(), record)
 
     watcher = threading.Thread(target=watch, daemon=True)

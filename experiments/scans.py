@@ -17,7 +17,7 @@ from frequencyct.scan import Device, Scan, Stack
 from frequencyct.simulate import Simulation
 from frequencyct.tomography import Geometry
 
-_HELD = 256  # Scans of a set that stay in memory.
+_HELD = 32  # Scans of a set that stay in memory.
 
 
 class Lazy(Sequence[Scan]):

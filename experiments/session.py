@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from frequencyct.errors import InputError
-from frequencyct.experiments import console, experiment_file, overrides, progress, room, variants
+from frequencyct.experiments import console, experiment_file, overrides, room, variants
+from frequencyct.experiments.cluster.launch import Launcher, Run
 from frequencyct.experiments.console import counted
 from frequencyct.experiments.datasets.dataset import Dataset
 from frequencyct.experiments.datasets.gather import gather
+from frequencyct.experiments.estimate import Estimator
 from frequencyct.experiments.experiment import compose
-from frequencyct.experiments.launch import Launcher
 from frequencyct.experiments.paths import Paths
 from frequencyct.experiments.plan import Cell, Fit, Job, Plan
 from frequencyct.experiments.planning import Planner, scope
@@ -22,7 +23,9 @@ from frequencyct.tomography import odl_projector
 class Session:
     """Making one checks the overrides. Nothing is written before `run`."""
 
-    def __init__(self, arguments: Sequence[str], paths: Paths, debug: bool = False) -> None:
+    def __init__(
+        self, arguments: Sequence[str], paths: Paths, debug: bool = False, detach: bool = False
+    ) -> None:
         own = experiment_file.read(paths.experiment) if paths.experiment else None
         self.paths, self.debug = paths.over(own.paths) if own else paths, debug
         tuned = Tuned.read(self.paths.settings) if self.paths.settings else None
@@ -33,7 +36,7 @@ class Session:
         self.arguments = [text for text in arguments if not overrides.is_for_hydra(text)]
         self.experiment = compose(self.arguments, self.registry, self.paths, own, tuned)
         hydras = [text for text in arguments if text not in self.arguments]
-        self.launcher = Launcher(hydras, self.experiment.settings, debug)
+        self.launcher = Launcher(hydras, self.experiment.settings, debug, detach)
 
     def datasets(self) -> dict[str, list[Dataset]]:
         experiment = self.experiment
@@ -58,10 +61,15 @@ class Session:
             console.err.print(console.one_line(line))
         return planner
 
-    def run(self, planner: Planner, plan: Plan, redo: Sequence[str] = ()) -> None:
-        """The missing fits, then the missing cells. `InputError` comes only before any work."""
+    def run(
+        self, planner: Planner, plan: Plan, redo: Sequence[str] = (), only: set[str] | None = None
+    ) -> None:
+        """The missing fits, then the missing cells; or just those with a key in ``only``.
+
+        `InputError` comes only before any work.
+        """
         store = planner.store
-        cells, fits = pending(store, plan, redo)
+        cells, fits = pending(store, plan, redo, only)
         check_room(store, plan, cells, fits)
         try:
             store.create()
@@ -74,32 +82,27 @@ class Session:
             ) from None
         first = f", after {counted(len(fits), 'fit')}" if fits else ""
         console.err.print(f"{counted(len(plan.cells), 'cell')}, {len(cells):,} to run{first}.")
-        for cell in cells:
-            store.cells.forget(cell.key)
-        for fit in fits:
-            store.fits.forget(fit.key)
-            if plan.variants[fit.variant].method in redo:
-                store.fits.checkpoint(fit.key).unlink(missing_ok=True)
-        self._launch(store, plan, fits)
-        self._launch(store, plan, cells)
-
-    def _launch(self, store: Store, plan: Plan, jobs: Sequence[Job]) -> None:
-        if not jobs:
-            return
-        shards = self.launcher.shards(plan, jobs)
+        for job in list[Job]([*fits, *cells]):
+            store.shelf(job).forget(job.key, plan.variants[job.variant].method in redo)
+        cost = Estimator(store, plan, self.registry, None).cost
         try:
-            with progress.watching(store, plan, shards, bar=not self.debug):
-                self.launcher.run(store, plan, shards, self.paths.plugins)
+            self.launcher.run(Run(store, plan, self.registry, cost), fits, cells)
         except Exception as error:
             if self.debug:
                 raise
-            console.err.print(f"The sweep stopped early: {type(error).__name__}: {error}")
+            console.err.print(
+                f"The sweep stopped early: {str(error).strip() or type(error).__name__}"
+            )
 
 
-def pending(store: Store, plan: Plan, redo: Sequence[str]) -> tuple[list[Cell], list[Fit]]:
+def pending(
+    store: Store, plan: Plan, redo: Sequence[str], only: set[str] | None = None
+) -> tuple[list[Cell], list[Fit]]:
     """What is still to run. A skipped job is tried again too: its cause may be mended."""
 
     def undone(job: Job) -> bool:
+        if only is not None and job.key not in only:
+            return False
         again = plan.variants[job.variant].method in redo
         return again or store.shelf(job).record(job.key)["status"] != "ok"
 

@@ -70,6 +70,11 @@ class Shelf:
     def write_record(self, key: str, record: Record) -> None:
         write_json(_path(self._folder, key, "json"), record)
 
+    def fail(self, key: str, record: Record) -> None:
+        """Record a failure or a skip, unless another sweep has just finished the same work."""
+        if self.record(key)["status"] != "ok":
+            self.write_record(key, record)
+
     def write(
         self, key: str, record: Record, curves: Mapping[str, Sequence[float]], **arrays: Any
     ) -> None:
@@ -92,8 +97,12 @@ class Shelf:
         """Where unfinished work is kept."""
         return _path(self._folder, key, "checkpoint")
 
-    def forget(self, key: str) -> None:
-        _path(self._folder, key, "json").unlink(missing_ok=True)
+    def forget(self, key: str, wholly: bool) -> None:
+        """Make it missing. A finished one stays, as does a checkpoint, unless ``wholly``."""
+        if wholly or self.record(key)["status"] in ("failed", "skipped"):
+            _path(self._folder, key, "json").unlink(missing_ok=True)
+        if wholly:
+            self.checkpoint(key).unlink(missing_ok=True)
 
     def count(self) -> int:
         return sum(1 for _ in self._folder.glob("*/*.json"))

@@ -1,13 +1,14 @@
 """``frequencyct sweep``: check, plan, run the missing cells, write the tables."""
 
+import shlex
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-
-import torch
 
 from frequencyct import options
 from frequencyct.errors import require
 from frequencyct.experiments import console, estimate, measure, report
+from frequencyct.experiments.cluster import sharding
 from frequencyct.experiments.paths import Paths
 from frequencyct.experiments.plan import Plan
 from frequencyct.experiments.planning import Planner
@@ -19,12 +20,17 @@ def sweep(
     arguments: Sequence[str],
     paths: Paths,
     redo: Sequence[str] = (),
+    *,
     debug: bool = False,
     dry_run: bool = False,
+    detach: bool = False,
+    shard: str | None = None,
 ) -> bool:
     """Returns whether all went well. `InputError` comes only before anything is written."""
-    session = Session(arguments, paths, debug)
-    experiment = session.experiment
+    part = sharding.parse(shard) if shard is not None else None
+    session = Session(arguments, paths, debug, detach)
+    experiment, launcher = session.experiment, session.launcher
+    require(not part or launcher.kind == "BasicLauncher", "--shard runs here: drop hydra/launcher")
     methods = {variant.method for variant in experiment.variants}
     for name in redo:
         require(name in methods, "--redo: " + options.unknown("method", name, methods))
@@ -36,10 +42,30 @@ def sweep(
         return session.plugins_fine
     if planner.calibrations.pending:
         plan = planner.plan()
-    session.run(planner, plan, redo)
-    results = Results(planner.store, plan)
-    report.write(results)
+    store, own = planner.store, None
+    if part:
+        own = sharding.share(
+            plan, *part, estimate.Estimator(None, plan, session.registry, None).cost
+        )
+    session.run(planner, plan, redo, own)
+    if detach and launcher.arrays:
+        console.out.print(
+            f"Submitted. Follow it with `frequencyct status {shlex.quote(str(store.out))}`, and "
+            "then "
+            "write the tables with `frequencyct report`. To end it: scancel "
+            f"{' '.join(launcher.arrays)}"
+        )
+        return session.plugins_fine
+    results = Results(store, plan)
+    if own is None or all(status != "missing" for status, _ in results.outcomes()):
+        try:
+            report.write(results)
+        except OSError as error:
+            console.err.print(f"Cannot write the tables: {error.strerror}. Finished work is kept.")
+            return False
     counts = report.show_status(results)
+    if own is not None:
+        counts = Counter(store.cells.record(c.key)["status"] for c in plan.cells if c.key in own)
     return session.plugins_fine and not (counts["failed"] or counts["missing"])
 
 
@@ -47,14 +73,12 @@ def _tell_cost(
     session: Session, planner: Planner, plan: Plan, redo: Sequence[str], dry_run: bool
 ) -> None:
     """Always in a dry run; and before ``published`` on a CPU, which can take years."""
-    settings, store = session.experiment.settings, planner.store
-    here = session.launcher.in_process
-    device = measure.choose_device(settings.device if here else "auto")
-    slow = (here and device == torch.device("cpu")) or settings.device == "cpu"
-    slow &= any(variant.budget == "published" for variant in plan.variants)
+    launcher, store = session.launcher, planner.store
+    slow = launcher.on_cpu and any(variant.budget == "published" for variant in plan.variants)
     if not (dry_run or slow):
         return
     cells, fits = pending(store, plan, redo)
+    device = measure.choose_device("cpu" if launcher.on_cpu else "auto")
     cost = estimate.Estimator(store, plan, session.registry, device).of(cells, fits)
     where = console.out if dry_run else console.err
     if dry_run:

@@ -1,10 +1,12 @@
 """Running fits and cells: scans in, a stored model or image and its record out."""
 
+import errno
+import io
 import time
 import traceback
 import zipfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -30,25 +32,39 @@ _OF_FIT = ("seconds", "own_memory_mb", "parameters", "hardware")
 
 
 class Worker:
-    """With ``debug``, a method's exception is raised instead of recorded."""
+    """With ``debug``, a method's exception is raised instead of recorded.
+
+    Args:
+        homes: The module of each method that is loaded from a copy of its code.
+        sharing: The workers on its GPU.
+    """
 
     def __init__(
-        self, store: Store, plan: Plan, registry: Registry, device: str, debug: bool = False
+        self,
+        store: Store,
+        plan: Plan,
+        registry: Registry,
+        device: str,
+        homes: Mapping[str, str] | None = None,
+        sharing: int = 1,
+        debug: bool = False,
     ) -> None:
         self.store, self.plan, self.registry, self.debug = store, plan, registry, debug
-        self.device = measure.choose_device(device)
-        self.scans = Scans(store, plan)
-        self.versions = measure.versions()
-        self._warm: set[str] = set()
+        self.homes, self.sharing, self.device = homes or {}, sharing, measure.choose_device(device)
+        self.scans, self.versions, self._warm = Scans(store, plan), measure.versions(), set[str]()
+        if self.device.index is not None:
+            torch.cuda.set_device(self.device)
+        measure.warm_up(self.device)
 
-    def run(self, jobs: Sequence[Job]) -> None:
-        """Run those of ``jobs`` that the store lacks."""
-        names = {self.plan.variants[job.variant].method for job in jobs}
-        known = [method for name, method in self.registry.methods.items() if name in names]
-        measure.warm_up(self.device, training=any(method.budgets for method in known))
-        for job in jobs:
-            if self.store.shelf(job).record(job.key)["status"] == "missing":
-                self._run(job)
+    def run(self, job: Job) -> bool:
+        """Run it, if the store lacks it. Returns whether it has not failed.
+
+        Raises if the store cannot be written to.
+        """
+        shelf = self.store.shelf(job)
+        if shelf.record(job.key)["status"] == "missing":
+            self._run(job)
+        return bool(shelf.record(job.key)["status"] != "failed")
 
     def _run(self, job: Job) -> None:
         variant, shelf = self.plan.variants[job.variant], self.store.shelf(job)
@@ -67,7 +83,7 @@ class Worker:
                 if fit["status"] != "ok":
                     reason = f"its fit: {fit.get('reason', 'it did not finish')}"
                     status = "skipped" if fit["status"] == "skipped" else "failed"
-                    shelf.write_record(job.key, record | {"status": status, "reason": reason})
+                    shelf.fail(job.key, record | {"status": status, "reason": reason})
                     return
                 record["fit"] = self.plan.fits[job.fit].key
                 record |= {f"fit_{name}": fit[name] for name in _OF_FIT if name in fit}
@@ -80,20 +96,20 @@ class Worker:
                 else self._fit(job, method, device)
             )
         except Declined as reason:
-            shelf.write_record(job.key, record | {"status": "skipped", "reason": str(reason)})
+            shelf.fail(job.key, record | {"status": "skipped", "reason": str(reason)})
         except (Exception, SystemExit) as error:
-            if self.debug:
+            if self.debug or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
                 raise
             record |= {
                 "reason": f"{type(error).__name__}: {error}",
                 "trace": traceback.format_exc(),
             }
-            shelf.write_record(job.key, record | {"status": "failed"})
+            shelf.fail(job.key, record | {"status": "failed"})
         else:
             record |= {
                 "status": "ok",
                 "device": measure.device_name(device),
-                "hardware": measure.hardware(device),
+                "hardware": measure.hardware(device, self.sharing),
                 "first": variant.method not in self._warm,
             }
             self._warm.add(variant.method)
@@ -101,24 +117,13 @@ class Worker:
             shelf.checkpoint(job.key).unlink(missing_ok=True)
 
     def _fit(self, fit: Fit, method: Denoiser, device: torch.device) -> Outcome:
-        variant, path = self.plan.variants[fit.variant], self.store.fits.checkpoint(fit.key)
-        scans, curves = self.scans.for_fit(fit.scans, variant, device)
-        states, earlier = list[State](), 0.0
-        if zipfile.is_zipfile(path):  # It is not, if it is absent or cut short.
-            states, earlier = calls.unpickled(path.read_bytes(), "cpu")
-        start = time.perf_counter() - self.scans.seconds
-
-        def write(states: list[State]) -> None:
-            seconds = earlier + time.perf_counter() - self.scans.seconds - start
-            write_atomically(path, calls.pickled((states, seconds)))
-
+        scans, curves = self.scans.for_fit(fit.scans, self.plan.variants[fit.variant], device)
         rng = calls.seed_everything(keys.digest([self.plan.scans[k].key for k in fit.scans]))
-        with self._measured(device) as cost, resumable(states, write, rng):
+        with self._measured(fit, device, rng) as cost:
             fitted = method.fit(scans, rng)
         if not hasattr(fitted, "denoise"):
             raise TypeError(f"fit must return what denoises, not {type(fitted).__name__}")
-        outcome = vars(cost) | {"seconds": earlier + cost.seconds, "resumed": earlier > 0}
-        return outcome, curves, {"model": np.frombuffer(calls.pickled(fitted), np.uint8)}
+        return vars(cost), curves, {"model": np.frombuffer(calls.pickled(fitted), np.uint8)}
 
     def _denoise(self, cell: Cell, method: Denoiser, device: torch.device) -> Outcome:
         planned, variant = self.plan.scans[cell.scan], self.plan.variants[cell.variant]
@@ -129,7 +134,7 @@ class Worker:
             model = self.store.fits.array(self.plan.fits[cell.fit].key, "model")
             fitted = calls.unpickled(model.tobytes(), device)
         scan, rng = self.scans.fresh(cell.scan, variant, device), calls.seed_everything(planned.key)
-        with self._measured(device) as cost:
+        with self._measured(cell, device, rng) as cost:
             result = (method.fit([scan], rng) if fitted is None else fitted).denoise(scan, rng)
         image, protocol = calls.checked_image(result, noisy.geometry.shape), self.plan.protocol
         reference = self.scans.reference(planned, protocol)
@@ -142,18 +147,37 @@ class Worker:
         return outcome, scan.curves, {"image": image}
 
     @contextmanager
-    def _measured(self, device: torch.device) -> Iterator[measure.Cost]:
-        """Less the simulation of the scans that the method asks for on the way."""
-        simulated = self.scans.seconds
-        with measure.measured(device) as cost:
+    def _measured(
+        self, job: Job, device: torch.device, rng: torch.Generator
+    ) -> Iterator[measure.Cost]:
+        """Training in the block is saved at times, and goes on from an earlier try.
+
+        Its time is with that try's, and without the simulation of the scans that it asks for.
+        """
+        path, states, earlier = self.store.shelf(job).checkpoint(job.key), list[State](), 0.0
+        with suppress(FileNotFoundError):
+            if zipfile.is_zipfile(io.BytesIO(saved := path.read_bytes())):  # Or it is cut short.
+                states, earlier = calls.unpickled(saved, "cpu")
+        simulated, start = self.scans.seconds, time.perf_counter()
+
+        def write(states: list[State]) -> None:
+            seconds = earlier + time.perf_counter() - start - (self.scans.seconds - simulated)
+            write_atomically(path, calls.pickled((states, seconds)))
+
+        with measure.measured(device) as cost, resumable(states, write, rng):
             yield cost
-        cost.seconds -= self.scans.seconds - simulated
+        cost.seconds += earlier - (self.scans.seconds - simulated)
+        cost.resumed = earlier > 0
 
     def _method(self, variant: Variant) -> Denoiser:
         """A new instance for each job, so that none carries state into the next."""
+        if variant.method in self.homes and variant.method not in self.registry.methods:
+            self.registry.add_module(self.homes[variant.method])
         method = self.registry.create(variant.method, variant.budget, variant.overrides)
-        now = keys.digest(code_key(type(method)), options.fields_of(method))
-        if now != keys.digest(variant.code, variant.fields):
+        code = variant.code if variant.method in self.homes else code_key(type(method))
+        if keys.digest(code, options.fields_of(method)) != keys.digest(
+            variant.code, variant.fields
+        ):
             raise RuntimeError("the method's files changed after the sweep was planned")
         if method.trained_on == "clean-pairs" and method.fit_scope != "scan":
             raise Declined("it is fitted on clean pairs, and a sweep gives only noisy scans")

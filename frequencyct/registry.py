@@ -64,6 +64,10 @@ class Registry:
         """The method at a budget, with ``fields`` on top."""
         return build(self[name], budget, fields)
 
+    def add_module(self, name: str) -> None:
+        """A plugin's module that can be imported by its name."""
+        self._add_plugin(name, partial(importlib.import_module, name))
+
     def _add_plugin(self, source: str, load: Callable[[], Any]) -> list[str]:
         try:
             loaded = load()

@@ -1,6 +1,7 @@
 """The source files that a method's results depend on."""
 
 import ast
+import hashlib
 import inspect
 import sys
 from collections.abc import Iterator
@@ -8,15 +9,27 @@ from functools import cache
 from importlib.util import find_spec, resolve_name
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 from frequencyct import keys
 from frequencyct.denoiser import Denoiser
 from frequencyct.errors import require
 
 
-@cache
+class SourceFile(NamedTuple):
+    path: Path
+    content: bytes
+
+
 def code_key(method: type[Denoiser]) -> str:
-    """Hashes the method's file, the local modules that it imports, and the core's version."""
+    """Hashes the method's `source_files`, and the core's version."""
+    hashes = (hashlib.sha256(file.content).hexdigest() for file in source_files(method).values())
+    return keys.digest(sorted(keys.digest({"sha256": one}) for one in hashes), keys.NUMERICS)
+
+
+@cache
+def source_files(method: type[Denoiser]) -> dict[str, SourceFile]:
+    """The method's file and the local modules that it imports, by name. Each is read once."""
     files: dict[str, Path] = {}
     for kind in method.__mro__:
         if issubclass(kind, Denoiser) and kind.__module__ != Denoiser.__module__:
@@ -29,7 +42,7 @@ def code_key(method: type[Denoiser]) -> str:
             f"method {method.name} imports {name} and gets {loaded}, not its own {path}. "
             "Rename its own module.",
         )
-    return keys.digest(sorted(map(keys.digest, files.values())), keys.NUMERICS)
+    return {name: SourceFile(path, path.read_bytes()) for name, path in files.items()}
 
 
 def _collect(module: str, path: Path, files: dict[str, Path]) -> None:

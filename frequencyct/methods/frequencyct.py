@@ -30,6 +30,7 @@ class FrequencyCT(Denoiser):
         crop: The side of the ``batch`` crops of each step, or None for the whole sinogram.
         focus: The share of crops that are placed where the object is and the clamp is inactive.
         borders: ``wrap`` joins the last view to the first, if the scan is a full turn.
+        half: Train in float16, which is quick only on a GPU. Inference stays in float32.
     """
 
     name = "frequencyct"
@@ -73,6 +74,7 @@ class FrequencyCT(Denoiser):
     batch: int = 6
     focus: float = 0.738
     borders: Literal["wrap", "replicate"] = "wrap"
+    half: bool = False
 
     def __post_init__(self) -> None:
         training.require_positive(
@@ -126,9 +128,10 @@ class FrequencyCT(Denoiser):
         picks = torch.randint(self.n, (self.steps, 2, self.batch), generator=rng).to(scan.device)
         network = training.build(self.network, rng, scan.device)
 
-        def loss(step: int) -> torch.Tensor:
-            output = network(crops.cut(inputs, step, self.layers, picks[step, 0]))
-            return mse_loss(output, crops.cut(targets, step, 0, picks[step, 1]))
+        def loss(step: int | torch.Tensor) -> torch.Tensor:
+            masked, rescaled = picks[step].view(2, -1)
+            output = network(crops.cut(inputs, step, self.layers, masked))
+            return mse_loss(output, crops.cut(targets, step, 0, rescaled))
 
         training.fit(
             network,
@@ -137,6 +140,8 @@ class FrequencyCT(Denoiser):
             rate=self.rate,
             schedule=self.schedule,
             beta2=self.adam_beta2,
+            replay=bool(self.crop),
+            half=self.half,
             log=scan.log,
         )
         return network

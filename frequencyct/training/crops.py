@@ -88,7 +88,11 @@ class Crops:
         self._corners = (corners // align * align).to(like.device)
 
     def cut(
-        self, arrays: torch.Tensor, step: int, margin: int = 0, layers: torch.Tensor | None = None
+        self,
+        arrays: torch.Tensor,
+        step: int | torch.Tensor,
+        margin: int = 0,
+        layers: torch.Tensor | None = None,
     ) -> torch.Tensor:
         """One step's crops, (batch, channels, side + 2 margin, side + 2 margin).
 
@@ -97,7 +101,7 @@ class Crops:
         """
         height, width = (side + 2 * margin for side in self._sides)
         windows = arrays.unfold(-2, height, 1).unfold(-2, width, 1)
-        rows, columns = self._corners[step].T
+        rows, columns = self._corners[step].view(-1, 2).T
         if layers is not None:
             return windows[layers, rows, columns][:, None]
         return windows.view(-1, *windows.shape[-4:])[:, rows, columns].transpose(0, 1)

@@ -1,17 +1,25 @@
+import os
 import shutil
+import signal
 import sys
+import time
 import zlib
+from contextlib import suppress
 from importlib.resources import files
 from itertools import product
+from pathlib import Path
 
 import nibabel
 import numpy as np
+import pandas as pd
+import psutil
 import pytest
 from pydicom.uid import generate_uid
 from scipy import ndimage
 from typer.testing import CliRunner
 
 from frequencyct import read_series
+from frequencyct.experiments import load
 from frequencyct.experiments.cli import app
 
 TINY = ["simulation.views=48", "simulation.bins=60", "simulation.projector=native", "dose=0.1"]
@@ -187,3 +195,46 @@ def archives(tmp_path_factory, write_dicom, anatomy):
             )
             nibabel.save(nibabel.Nifti1Image(array, np.diag([6.0, 6, 3, 1])), path)
     return root
+
+
+@pytest.fixture
+def start(data):
+    """`sweep` as a process of its own, in its own group. Its output goes to ./log."""
+    started = []
+
+    def run(*arguments, out="out"):
+        command = [Path(sys.executable).with_name("frequencyct"), "sweep", "--data", data]
+        with Path("log").open("a") as log:
+            own = [*command, "--out", out, *TINY, *arguments]
+            started.append(psutil.Popen(own, stdout=log, stderr=log, start_new_session=True))
+        return started[-1]
+
+    yield run
+    for process in started:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+@pytest.fixture(scope="session")
+def until():
+    def wait(condition):
+        deadline = time.monotonic() + 120
+        while not (found := condition()):
+            assert time.monotonic() < deadline, "it never happened"
+            time.sleep(0.01)
+        return found
+
+    return wait
+
+
+@pytest.fixture(scope="session")
+def outcome():
+    """Every cell's image and scores, and metrics.csv has each once."""
+
+    def read(out):
+        results, written = load(out), pd.read_csv(Path(out, "metrics.csv"))
+        assert written.cell.is_unique and list(written.cell) == list(results.rows.cell)
+        rows = results.rows.itertuples()
+        return {r.cell: (results.image(r).tobytes(), r.psnr, r.ssim, r.rmse) for r in rows}
+
+    return read

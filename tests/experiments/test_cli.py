@@ -121,3 +121,13 @@ def test_bench_times_both_sides(cli):
 def test_heavy_libraries_load_only_when_used(code, absent):
     check = f"{code}; import sys; sys.exit(' '.join(set({absent.split()}) & set(sys.modules)) or 0)"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+def test_the_gpu_benchmark_needs_no_hydra_odl_or_astra():
+    program = (
+        "import sys; sys.modules.update(dict.fromkeys(['hydra', 'omegaconf', 'odl', 'astra'])); "
+        "from frequencyct.experiments.cli import app; app()"
+    )
+    options = "bench gpu --device cpu --budget smoke --size 32 --views 48 --bins 48 --repeats 1"
+    output = subprocess.check_output([sys.executable, "-c", program, *options.split()], text=True)
+    assert "differences: 0.000 dB" in output and "half=True" in output

@@ -164,6 +164,7 @@ def test_an_interrupted_fit_is_resumed_to_the_same_images(sweep, splits, monkeyp
 
     monkeypatch.setattr(checkpoints, "INTERVAL_SECONDS", 0)
     monkeypatch.setattr(Noise2Inverse, "loss", interrupted)
+    arguments += ("--debug",)  # In this process, which the patches reach.
     sweep(*arguments, code=130)
     (checkpoint,) = Path("out").rglob("*.checkpoint")
     if damage:

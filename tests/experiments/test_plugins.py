@@ -1,5 +1,6 @@
 """A plugin of three files, with weights and NumPy code, as its author would use it."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 
 from frequencyct import registry, sources
 from frequencyct.experiments import load
+from frequencyct.experiments.cluster import supervisor
 
 FILES = {
     "mine/rival.py": """
@@ -58,7 +60,7 @@ def restart():
     for name in ("rival_filters", "rival_constants"):
         sys.modules.pop(name, None)
     registry._run_file.cache_clear()
-    sources.code_key.cache_clear()
+    sources.source_files.cache_clear()
 
 
 def shift():
@@ -91,11 +93,11 @@ def test_so_does_changing_its_weights(sweep, monkeypatch):
     assert "4 cells, 2 to run" in sweep(*ARGUMENTS) and not load("out").image(1).any()
 
 
-def test_workers_in_other_processes_give_the_same_images(sweep, splits):
-    pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
+@pytest.mark.parametrize("launcher", ["submitit_local", "joblib"])
+def test_workers_in_other_processes_give_the_same_images(sweep, splits, launcher):
     methods = "method=rival,noise2inverse", "methods.rival.shift=0,5", "budget=smoke"
-    sweep(*ARGUMENTS, *methods, out="here")
-    sweep(*ARGUMENTS, *methods, "hydra/launcher=submitit_local")
+    sweep(*ARGUMENTS, *methods, "--debug", out="here")
+    sweep(*ARGUMENTS, *methods, f"hydra/launcher={launcher}", "shards=2")
     here, there = load("here"), load("out")
     assert list(there.rows.cell) == list(here.rows.cell) and len(there.rows) == 6
     for row in there.rows.index:
@@ -114,9 +116,20 @@ def test_check_takes_a_file_or_a_name(cli):
     assert "absent_library" in cli("check", "broken.py", code=2)
 
 
-def test_a_plugin_that_a_worker_cannot_find_costs_no_other_cell(sweep, monkeypatch):
-    from frequencyct.experiments.launch import Launcher
+def test_jobs_run_a_plugin_as_it_was_at_the_start(sweep, monkeypatch):
+    write = supervisor.write
 
-    run = Launcher.run
-    monkeypatch.setattr(Launcher, "run", lambda *given: run(*given[:-1], [Path("gone.py")]))
+    def edit_meanwhile(*arguments):
+        write(*arguments)
+        Path("mine/rival.py").unlink()
+        Path("mine/rival_filters.py").write_text("raise SystemExit")
+        Path("library/rival_constants.py").write_text("OFFSET = 7")
+
+    monkeypatch.setattr(supervisor, "write", edit_meanwhile)
+    assert "4 done" in sweep(*ARGUMENTS) and shift() == 0
+
+
+def test_a_plugin_that_a_worker_cannot_load_costs_no_other_cell(sweep):
+    crash = f"import os\nif os.getpid() != {os.getpid()}: os._exit(3)\n"
+    Path("library/rival_constants.py").write_text(crash + "OFFSET = 0")
     assert "2 done, 0 missing, 0 skipped, 2 failed" in sweep(*ARGUMENTS, code=1)

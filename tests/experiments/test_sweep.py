@@ -221,8 +221,8 @@ def test_a_record_holds_what_a_paper_must_state(sweep):
 
 def test_the_time_left_counts_each_methods_own_cost():
     forecast = Forecast([Cell(0, variant, "") for variant in (0, 1) * 3])
-    forecast.add(0, 0.9)
+    forecast.add(Cell(0, 0, ""), 0.9)
     assert forecast.seconds_left(1) is None
-    forecast.add(1, 99.9)
-    forecast.add(0, 0.9)
+    forecast.add(Cell(0, 1, ""), 99.9)
+    forecast.add(Cell(0, 0, ""), 0.9)
     assert forecast.seconds_left(102) == pytest.approx(201)

@@ -1,9 +1,7 @@
-"""``frequencyct bench``: our code and the best alternative, side by side in one run."""
+"""``frequencyct bench speed``: our code and the best alternative, side by side in one run."""
 
 import os
 import platform
-from collections.abc import Callable
-from statistics import median
 
 import torch
 from rich import box
@@ -14,6 +12,7 @@ from torch import nn
 from frequencyct import Scan, create, score, tomography
 from frequencyct.baselines.pixel2pixel import PATCH, pixel_bank
 from frequencyct.experiments import console, measure
+from frequencyct.experiments.bench.timing import plain_published_step, seconds
 from frequencyct.experiments.datasets.gather import Demo
 from frequencyct.methods.frequencyct import FrequencyCT
 from frequencyct.simulate import simulate_scan
@@ -44,14 +43,6 @@ def run(size: int, views: int, bins: int, repeats: int, device_name: str) -> Non
         f"Median of {repeats} after a warm-up."
     )
 
-    def seconds(work: Callable[[], object]) -> float:
-        times = []
-        for _ in range(1 + repeats):
-            with measure.measured(device) as cost:
-                work()
-            times.append(cost.seconds)
-        return median(times[1:])
-
     def denoise() -> torch.Tensor:
         fresh = Scan(sinogram, geometry, "simulated")
         return torch.as_tensor(method.denoise(fresh, torch.Generator().manual_seed(0)))
@@ -74,7 +65,7 @@ def run(size: int, views: int, bins: int, repeats: int, device_name: str) -> Non
             lambda: odl_projector.fbp(sinogram_array, geometry),
             1,
         ),
-        ("frequencyct, fast", denoise, "one published step", _plain_published_step(sinogram), 1),
+        ("frequencyct, fast", denoise, "one published step", plain_published_step(sinogram), 1),
         (
             f"pixel2pixel's bank of {_BANK}",
             lambda: pixel_bank(scan.image, _BANK),
@@ -84,7 +75,7 @@ def run(size: int, views: int, bins: int, repeats: int, device_name: str) -> Non
         ),
     ):
         console.err.print(f"Timing {work} ...")
-        a, b = seconds(ours), seconds(theirs) * times
+        a, b = seconds(ours, device, repeats), seconds(theirs, device, repeats) * times
         table.add_row(work, f"{a:.3f}", alternative, f"{b:.3f}", f"{b / a:.1f}x")
     console.out.print(table, soft_wrap=False)
     lowpass = create("lowpass").denoise(scan, torch.Generator())
@@ -96,23 +87,6 @@ def run(size: int, views: int, bins: int, repeats: int, device_name: str) -> Non
         f"where fbp scores {score(scan.image, hu).psnr:.2f} and lowpass "
         f"{score(lowpass, hu).psnr:.2f}."
     )
-
-
-def _plain_published_step(sinogram: torch.Tensor) -> Callable[[], None]:
-    """One training step of the paper's network, written as anyone would first write it."""
-    layers: list[nn.Module] = []
-    for width in (1, 64, 64, 64, 64):
-        layers += [nn.Conv2d(width, 64, 3, padding=1, bias=False), nn.ReLU()]
-    network = nn.Sequential(*layers, nn.Conv2d(64, 1, 1, bias=False)).to(sinogram.device)
-    optimiser = torch.optim.Adam(network.parameters(), 1e-3)
-    sample = sinogram.clamp(0, 1)[None, None]
-
-    def step() -> None:
-        optimiser.zero_grad()
-        nn.functional.mse_loss(network(sample), sample).backward()  # type: ignore[no-untyped-call]
-        optimiser.step()
-
-    return step
 
 
 def _unfolded_bank(block: torch.Tensor) -> torch.Tensor:

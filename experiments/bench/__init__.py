@@ -1,0 +1,1 @@
+"""``frequencyct bench``: the product's speed, beside its alternatives."""

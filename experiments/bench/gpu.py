@@ -1,0 +1,78 @@
+"""``frequencyct bench gpu``: a GPU's scores beside the CPU's, and FrequencyCT's times on it.
+
+It works on phantoms, and imports neither Hydra, ODL nor ASTRA.
+"""
+
+from statistics import mean
+from typing import Any
+
+import torch
+from rich import box
+from rich.table import Table
+
+from frequencyct import Denoiser, Geometry, Scan, score
+from frequencyct.errors import require
+from frequencyct.experiments import console, measure
+from frequencyct.experiments.bench.timing import plain_published_step, seconds
+from frequencyct.methods.frequencyct import FrequencyCT
+from frequencyct.registry import Registry
+from frequencyct.simulate import phantoms, simulate_scan
+
+_FIELD_MM, _RADIUS_MM = 400, 150
+_TIMED_STEPS = 30  # Of plain torch, whose steps are all alike.
+
+
+def run(size: int, views: int, bins: int, repeats: int, device_name: str, budget: Any) -> None:
+    device, registry = measure.choose_device(device_name), Registry()
+    require(
+        device.type == "cuda" or device_name == "cpu",
+        "torch sees no GPU here. To try the benchmark itself, give --device cpu --budget smoke.",
+    )
+    pixel_mm = _FIELD_MM / size
+    hu = phantoms.render(phantoms.body(_RADIUS_MM), Geometry.covering((size, size), pixel_mm))
+    scanner: dict[str, Any] = {"photons": 5e5, "views": views, "bins": bins, "projector": "native"}
+    noisy = simulate_scan(hu, pixel_mm, 0.1, device=None, **scanner)
+    console.out.print(
+        f"A phantom at {size}x{size}, {views} views x {bins} bins, 10% dose. "
+        f"{measure.hardware(device)}, torch {torch.__version__}."
+    )
+
+    def psnr(method: Denoiser, where: torch.device) -> float:
+        scan = Scan(noisy.sinogram.to(where, copy=True), noisy.geometry, "simulated")
+        return score(method.denoise(scan, torch.Generator().manual_seed(0)), hu).psnr
+
+    def timed(method: Denoiser) -> tuple[float, float]:
+        with measure.measured(device) as cost:
+            scan = Scan(noisy.sinogram.to(device, copy=True), noisy.geometry, "simulated")
+            image = method.denoise(scan, torch.Generator().manual_seed(0))
+        return cost.seconds, score(image, hu).psnr
+
+    measure.warm_up(device)
+    table, gaps = (
+        Table("PSNR (dB)", "CPU", "Device", "Difference", "Its time (s)", box=box.SIMPLE),
+        [],
+    )
+    for name, kind in registry.methods.items():
+        if "cpu" not in kind.needs:
+            console.err.print(f"Scoring {name} ...")
+            method = registry.create(name, budget, {})
+            here, (time, there) = psnr(method, torch.device("cpu")), timed(method)
+            gaps.append(there - here)
+            table.add_row(name, f"{here:.3f}", f"{there:.3f}", f"{gaps[-1]:+.3f}", f"{time:.2f}")
+    console.out.print(table, soft_wrap=False)
+    console.out.print(f"Mean size of the differences: {mean(map(abs, gaps)):.3f} dB.")
+
+    method = registry.create("frequencyct", budget, {})
+    times = sorted(timed(method)[0] for _ in range(repeats))
+    console.out.print(f"frequencyct at {budget}: {times[len(times) // 2]:.2f} s a slice.")
+    short = {"steps": 2} if budget == "smoke" else {}
+    steps = short.get("steps") or FrequencyCT.budgets["published"]["steps"]
+    step, count = plain_published_step(noisy.sinogram.to(device)), min(steps, _TIMED_STEPS)
+    plain = seconds(lambda: [step() for _ in range(count)], device, 1) * steps / count
+    console.out.print(f"{steps} published steps in plain torch, from {count}: {plain:.1f} s.")
+    for half in (False, True):
+        time, found = timed(registry.create("frequencyct", "published", short | {"half": half}))
+        console.out.print(
+            f"frequencyct at published, half={half}: {time:.1f} s, {plain / time:.2f}x, "
+            f"{found:.2f} dB."
+        )
