@@ -4,7 +4,7 @@
 #SBATCH --job-name=frequencyct
 #SBATCH --array=0-15
 #SBATCH --gres=gpu:1
-#SBATCH --cpus-per-task=2
+#SBATCH --cpus-per-task=1
 #SBATCH --time=24:00:00
 #SBATCH --requeue
 

@@ -259,10 +259,10 @@ def report(folder: Out, overrides: Overrides = None) -> None:
 def status(folder: Out) -> None:
     """Count the cells done, missing, skipped and failed, with reasons."""
     with _plain_errors():
-        from frequencyct.experiments import load, report
+        from frequencyct.experiments import load, status
         from frequencyct.experiments.cluster import slurm
 
-        counts = report.show_status(results := load(folder))
+        counts = status.show(results := load(folder))
         if arrays := slurm.still_queued(results.store):
             typer.echo(f"SLURM jobs that have not ended: {' '.join(arrays)}")
     raise typer.Exit(1 if counts["failed"] else 0)

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from frequencyct.errors import InputError
+from frequencyct.errors import InputError, require
 from frequencyct.experiments import console, experiment_file, overrides, room, variants
-from frequencyct.experiments.cluster.launch import Launcher, Run
+from frequencyct.experiments.cluster.arrays import ArrayLauncher
+from frequencyct.experiments.cluster.launch import Launcher, Run, config_of, kind_of
 from frequencyct.experiments.console import counted
 from frequencyct.experiments.datasets.dataset import Dataset
 from frequencyct.experiments.datasets.gather import gather
@@ -36,7 +37,15 @@ class Session:
         self.arguments = [text for text in arguments if not overrides.is_for_hydra(text)]
         self.experiment = compose(self.arguments, self.registry, self.paths, own, tuned)
         hydras = [text for text in arguments if text not in self.arguments]
-        self.launcher = Launcher(hydras, self.experiment.settings, debug, detach)
+        config, settings = config_of(hydras), self.experiment.settings
+        on_slurm = kind_of(config) == "slurm"
+        for name, given in (("--detach", detach), ("cpu_partition", settings.cpu_partition)):
+            require(on_slurm or not given, f"{name} needs hydra/launcher=submitit_slurm")
+        self.launcher = (
+            ArrayLauncher(hydras, config, settings, debug, detach)
+            if on_slurm
+            else Launcher(hydras, config, settings, debug)
+        )
 
     def datasets(self) -> dict[str, list[Dataset]]:
         experiment = self.experiment
@@ -63,10 +72,10 @@ class Session:
 
     def run(
         self, planner: Planner, plan: Plan, redo: Sequence[str] = (), only: set[str] | None = None
-    ) -> None:
+    ) -> list[str]:
         """The missing fits, then the missing cells; or just those with a key in ``only``.
 
-        `InputError` comes only before any work.
+        Returns the IDs of any jobs that are left in a queue. `InputError` comes before any work.
         """
         store = planner.store
         cells, fits = pending(store, plan, redo, only)
@@ -86,13 +95,14 @@ class Session:
             store.shelf(job).forget(job.key, plan.variants[job.variant].method in redo)
         cost = Estimator(store, plan, self.registry, None).cost
         try:
-            self.launcher.run(Run(store, plan, self.registry, cost), fits, cells)
+            return self.launcher.run(Run(store, plan, self.registry, cost), fits, cells)
         except Exception as error:
             if self.debug:
                 raise
             console.err.print(
                 f"The sweep stopped early: {str(error).strip() or type(error).__name__}"
             )
+            return []
 
 
 def pending(

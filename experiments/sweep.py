@@ -7,7 +7,7 @@ from pathlib import Path
 
 from frequencyct import options
 from frequencyct.errors import require
-from frequencyct.experiments import console, estimate, measure, report
+from frequencyct.experiments import console, estimate, measure, report, status
 from frequencyct.experiments.cluster import sharding
 from frequencyct.experiments.paths import Paths
 from frequencyct.experiments.plan import Plan
@@ -30,7 +30,7 @@ def sweep(
     part = sharding.parse(shard) if shard is not None else None
     session = Session(arguments, paths, debug, detach)
     experiment, launcher = session.experiment, session.launcher
-    require(not part or launcher.kind == "BasicLauncher", "--shard runs here: drop hydra/launcher")
+    require(not part or launcher.kind == "basic", "--shard runs here: drop hydra/launcher")
     methods = {variant.method for variant in experiment.variants}
     for name in redo:
         require(name in methods, "--redo: " + options.unknown("method", name, methods))
@@ -47,23 +47,22 @@ def sweep(
         own = sharding.share(
             plan, *part, estimate.Estimator(None, plan, session.registry, None).cost
         )
-    session.run(planner, plan, redo, own)
-    if detach and launcher.arrays:
+    if queued := session.run(planner, plan, redo, own):
         console.out.print(
             f"Submitted. Follow it with `frequencyct status {shlex.quote(str(store.out))}`, and "
             "then "
             "write the tables with `frequencyct report`. To end it: scancel "
-            f"{' '.join(launcher.arrays)}"
+            f"{' '.join(queued)}"
         )
         return session.plugins_fine
     results = Results(store, plan)
-    if own is None or all(status != "missing" for status, _ in results.outcomes()):
+    if own is None or all(state != "missing" for state, _ in results.outcomes()):
         try:
             report.write(results)
         except OSError as error:
             console.err.print(f"Cannot write the tables: {error.strerror}. Finished work is kept.")
             return False
-    counts = report.show_status(results)
+    counts = status.show(results)
     if own is not None:
         counts = Counter(store.cells.record(c.key)["status"] for c in plan.cells if c.key in own)
     return session.plugins_fine and not (counts["failed"] or counts["missing"])

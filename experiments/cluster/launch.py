@@ -22,22 +22,18 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig
 
 from frequencyct.errors import InputError, require
-from frequencyct.experiments import console, measure, progress
-from frequencyct.experiments.cluster import sharding, slurm, supervisor
+from frequencyct.experiments import measure, progress
+from frequencyct.experiments.cluster import sharding, supervisor
 from frequencyct.experiments.cluster.snapshot import Snapshot
 from frequencyct.experiments.cluster.supervisor import Order
 from frequencyct.experiments.experiment import Settings
 from frequencyct.experiments.overrides import CONFIG_MODULE
 from frequencyct.experiments.plan import Cell, Fit, Job, Plan
-from frequencyct.experiments.store import Store, write_json
+from frequencyct.experiments.store import Store
 from frequencyct.experiments.worker import Worker
 from frequencyct.registry import Registry
 
 _DEFAULT_SHARDS = 64
-_REQUEUES = 500  # Timeouts of one job. At Hydra's hour each, that is three weeks.
-_DEPENDENCY = "hydra.launcher.additional_parameters.dependency"
-_GPU_OPTIONS = ("gres", "gpus_per_node", "gpus_per_task")
-_NO_GPU = (*_GPU_OPTIONS, "cpus_per_gpu", "mem_per_gpu", "constraint")
 
 
 @dataclass(frozen=True)
@@ -51,43 +47,26 @@ class Run:
 
 
 class Launcher:
-    """Checks Hydra's own overrides when it is made, so that a mistake costs no work.
-
-    Attributes:
-        kind: The launcher's class, such as ``BasicLauncher``.
-        arrays: The SLURM arrays that it has submitted.
-    """
+    """Any of Hydra's launchers that ends with its jobs. ``config`` has that launcher's options."""
 
     def __init__(
-        self, overrides: Sequence[str], settings: Settings, debug: bool, detach: bool = False
+        self, overrides: Sequence[str], config: dict[str, Any], settings: Settings, debug: bool
     ) -> None:
-        self.overrides, self.settings = list(overrides), settings
-        self.debug, self.detach, self.arrays = debug, detach, list[str]()
-        self.config = _launcher_config(self.overrides)
-        self.kind = self.config.get("_target_", "BasicLauncher").rpartition(".")[2]
-        on_slurm = self.kind == "SlurmLauncher"
+        self.overrides, self.config = list(overrides), config
+        self.settings, self.debug, self.kind = settings, debug, kind_of(config)
         require(
-            self.kind == "BasicLauncher" or not debug,
-            "--debug runs in this process: drop hydra/launcher",
+            self.kind == "basic" or not debug, "--debug runs in this process: drop hydra/launcher"
         )
-        for name, given in (("--detach", detach), ("cpu_partition", settings.cpu_partition)):
-            require(on_slurm or not given, f"{name} needs hydra/launcher=submitit_slurm")
-        if self.kind in ("BasicLauncher", "JoblibLauncher"):
+        if self.kind in ("basic", "joblib"):
             measure.choose_device(settings.device)
-        self._slurm = self._slurm_defaults() if on_slurm else []
 
     @property
     def on_cpu(self) -> bool:
-        """Whether it is known that the jobs get no GPU."""
-        if self.kind == "SlurmLauncher":
-            return self.settings.device == "cpu" or not self._asks_for_gpus
+        """Whether the jobs get no GPU."""
         return self.settings.device == "cpu" or not torch.cuda.is_available()
 
-    def run(self, run: Run, fits: Sequence[Fit], cells: Sequence[Cell]) -> None:
-        """The fits, and then the cells."""
-        if self.kind == "SlurmLauncher":
-            self._run_on_slurm(run, fits, cells)
-            return
+    def run(self, run: Run, fits: Sequence[Fit], cells: Sequence[Cell]) -> list[str]:
+        """The fits, and then the cells. Returns the IDs of any jobs that it left in a queue."""
         for jobs in list[Sequence[Job]](filter(None, (fits, cells))):
             orders = self._orders(run, jobs)
             with progress.watching(run.store, run.plan, [o.jobs for o in orders], not self.debug):
@@ -98,70 +77,34 @@ class Launcher:
                     for job in (job for order in orders for job in order.jobs):
                         worker.run(job)
                     continue
-                with self._launched(run, orders, []) as (_, submitted):
+                # joblib shares the cores among n_jobs, whether or not there are as many shards.
+                more = [f"hydra.launcher.n_jobs={len(orders)}"] * self._shares_gpus
+                with self._launched(run, orders, more) as (_, submitted):
                     while not all(job.done() for job in submitted):
                         time.sleep(0.2)
+        return []
 
-    def _run_on_slurm(self, run: Run, fits: Sequence[Fit], cells: Sequence[Cell]) -> None:
-        """Everything is submitted at once. Cells that need a fit wait for the fits' arrays."""
-        plan, settings, shards = run.plan, self.settings, list[list[Job]]()
-        if earlier := slurm.still_queued(run.store):
-            console.err.print(
-                f"Warning: jobs of an earlier sweep here are still queued, and will do some of the "
-                f"same work. To end them: scancel {' '.join(earlier)}"
-            )
+    @property
+    def _shares_gpus(self) -> bool:
+        return self.kind == "joblib" and not self.on_cpu
 
-        def for_cpu(job: Job) -> bool:
-            return bool(settings.cpu_partition) and "cpu" in plan.variants[job.variant].needs
-
-        try:
-            for jobs in list[Sequence[Job]]((fits, cells)):
-                after = ":".join(self.arrays)
-                for cpu in (False, True):
-                    if not (own := [job for job in jobs if for_cpu(job) == cpu]):
-                        continue
-                    orders, more = self._orders(run, own), self._slurm.copy()
-                    if after and any(isinstance(job, Cell) and job.fit is not None for job in own):
-                        more.append(f"++{_DEPENDENCY}='afterany:{after}'")
-                    if cpu:
-                        orders = [order._replace(device="cpu") for order in orders]
-                        more += [f"hydra.launcher.{name}=null" for name in _NO_GPU]
-                        more.append(f"hydra.launcher.partition='{settings.cpu_partition}'")
-                    with self._launched(run, orders, more) as (folder, submitted):
-                        self.arrays.append(submitted[0].job_id.partition("_")[0])
-                        write_json(folder / "array.json", self.arrays[-1])
-                    shards += [order.jobs for order in orders]
-                    what = "fits" if jobs is fits else "cells"
-                    console.err.print(
-                        f"SLURM job {self.arrays[-1]}: {len(own):,} {what} in "
-                        f"{console.counted(len(orders), 'task')}. Logs are in {folder}."
-                    )
-            if shards and not self.detach:
-                with progress.watching(run.store, plan, shards, bar=True):
-                    slurm.wait(self.arrays)
-        except BaseException:
-            slurm.cancel(self.arrays)
-            self.arrays = []
-            raise
+    def _shard_count(self, devices: int) -> int:
+        if self.kind != "joblib":
+            return self.settings.shards or (1 if self.kind == "basic" else _DEFAULT_SHARDS)
+        workers: int = joblib.effective_n_jobs(self.config["n_jobs"])
+        if self.on_cpu:
+            return self.settings.shards or workers
+        # With more shards than workers, two could meet on one GPU while another idles.
+        return devices if self.config["n_jobs"] == -1 else workers
 
     def _orders(self, run: Run, jobs: Sequence[Job]) -> list[Order]:
-        count, devices = self.settings.shards, [self.settings.device]
-        if self.kind == "JoblibLauncher":
-            gpus = [f"cuda:{k}" for k in range(torch.cuda.device_count())]
-            devices = gpus if gpus and self.settings.device in ("auto", "cuda") else devices
-            workers = self.config["n_jobs"]
-            if self.on_cpu:
-                count = count or joblib.effective_n_jobs(workers)
-            else:  # With more shards than workers, two could meet on one GPU while another idles.
-                count = len(devices) if workers == -1 else joblib.effective_n_jobs(workers)
-        elif self.kind == "SlurmLauncher":
-            count = min(count or _DEFAULT_SHARDS, slurm.array_limit())
-        else:
-            count = count or (1 if self.kind == "BasicLauncher" else _DEFAULT_SHARDS)
+        devices = [self.settings.device]
+        if self._shares_gpus and ":" not in self.settings.device:
+            devices = [f"cuda:{k}" for k in range(torch.cuda.device_count())]
+        count = self._shard_count(len(devices))
         cost = run.cost if count > 1 else lambda job: 1.0
         shards = sharding.balanced(jobs, sharding.by_slice(run.plan), cost, count)
-        shared = self.kind == "JoblibLauncher" and not self.on_cpu
-        sharing = math.ceil(len(shards) / len(devices)) if shared else 1
+        sharing = math.ceil(len(shards) / len(devices)) if self._shares_gpus else 1
         return [Order(own, devices[k % len(devices)], sharing) for k, own in enumerate(shards)]
 
     @contextmanager
@@ -198,34 +141,8 @@ class Launcher:
                 (folder / supervisor.STOP).touch()
             raise
         finally:
-            if self.kind == "BasicLauncher":  # No job is left, and Hydra's files name our folders.
+            if self.kind == "basic":  # No job is left, and Hydra's files name our folders.
                 shutil.rmtree(folder, ignore_errors=True)
-
-    @property
-    def _asks_for_gpus(self) -> bool:
-        ours = any("gres" in text for text in self._slurm)
-        return (
-            ours or "gpu" in str(self.config["gres"]) or any(map(self.config.get, _GPU_OPTIONS[1:]))
-        )
-
-    def _slurm_defaults(self) -> list[str]:
-        """Requeues, and one GPU a task where there are any. A user's own choice stands."""
-        slurm.require_installed()
-        config, device = self.config, self.settings.device
-        require(
-            config["nodes"] == config["tasks_per_node"] == 1,
-            "a shard is one task on one node. For more workers, raise shards=.",
-        )
-        if self.settings.cpu_partition:
-            slurm.has_gpus(self.settings.cpu_partition)
-        wanted = slurm.has_gpus(config["partition"]) or device.startswith("cuda")
-        typed = " ".join(self.overrides)
-        defaults = [f"hydra.launcher.max_num_timeout={_REQUEUES}"] * (
-            "max_num_timeout" not in typed
-        )
-        if wanted and device != "cpu" and not any(name in typed for name in ("gres", "gpus")):
-            defaults.append("hydra.launcher.gres='gpu:1'")
-        return defaults
 
 
 def work(config: DictConfig) -> None:
@@ -245,7 +162,13 @@ def work(config: DictConfig) -> None:
         sys.exit("Some of this shard's work failed: see `frequencyct status`.")
 
 
-def _launcher_config(overrides: list[str]) -> dict[str, Any]:
+def kind_of(config: dict[str, Any]) -> str:
+    """Such as ``basic``, ``joblib`` or ``slurm``."""
+    return str(config.get("_target_", "Basic")).rpartition(".")[2].removesuffix("Launcher").lower()
+
+
+def config_of(overrides: list[str]) -> dict[str, Any]:
+    """The launcher's options. It checks Hydra's own overrides, so that a mistake costs no work."""
     if not overrides:
         return {}
     try:

@@ -1,7 +1,10 @@
 """What every worker needs, loaded once by the process that they are forked from."""
 
-import torch._dynamo  # The first optimiser would load it.
+import importlib
+import os
 
-import frequencyct.experiments.cluster.supervisor
+# A fork cannot use CUDA once its parent has. With this, an import that asks for a GPU is harmless.
+os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
 
-__all__ = ["frequencyct", "torch"]
+importlib.import_module("torch._dynamo")  # The first optimiser would load it.
+importlib.import_module("frequencyct.experiments.cluster.supervisor")

@@ -13,7 +13,7 @@ def context() -> Any:
     """
     # Without this, a process's current folder could hide the installed package.
     os.environ["PYTHONSAFEPATH"] = "1"
-    if sys.platform == "win32":
+    if sys.platform != "linux":
         return multiprocessing.get_context("spawn")
     from multiprocessing import forkserver
 

@@ -18,14 +18,14 @@ import torch
 from frequencyct.experiments.cluster import processes
 from frequencyct.experiments.cluster.snapshot import Snapshot
 from frequencyct.experiments.plan import Cell, Fit, Job, Plan
-from frequencyct.experiments.store import Store, write_json
+from frequencyct.experiments.store import Shelf, Store, write_json
 from frequencyct.experiments.worker import Worker
 from frequencyct.registry import Registry
 
 STOP = "stop"
 """A file in a launch's folder, which tells its shards to end."""
 
-_STARTS = 3  # Of a worker that dies before its first job.
+_STARTS = 3  # In a row, that may get nowhere.
 
 
 class Stopped(RuntimeError):
@@ -53,6 +53,7 @@ def supervise(folder: Path, number: int) -> bool:
     of_fits, listed, *rest = json.loads((folder / f"shard{number}.json").read_bytes())
     order = Order([(Fit if of_fits else Cell)(*one) for one in listed], *rest)
     shelf, idle = Store(folder.parents[2]).shelf(order.jobs[0]), 0
+    _fail_if_stuck(folder / f"shard{number}.starts", shelf, order.jobs)
     with _noting_sigterm() as terminated:
         while left := [job for job in order.jobs if shelf.record(job.key)["status"] == "missing"]:
             last, code = _run(folder, order._replace(jobs=left))
@@ -65,6 +66,20 @@ def supervise(folder: Path, number: int) -> bool:
             if idle == _STARTS:
                 raise Stopped(f"no worker could start: {_cause(code)}")
     return all(shelf.record(job.key)["status"] in ("ok", "skipped") for job in order.jobs)
+
+
+def _fail_if_stuck(log: Path, shelf: Shelf, jobs: list[Job]) -> None:
+    """A job that outlasts the time limit, and saves nothing, would be requeued for weeks."""
+    if job := next((job for job in jobs if shelf.record(job.key)["status"] == "missing"), None):
+        saved = shelf.checkpoint(job.key)
+        state = f"{job.key} {saved.exists() and saved.stat().st_mtime_ns}"
+        with log.open("a") as file:
+            print(state, file=file)
+        if log.read_text().splitlines().count(state) > _STARTS:
+            reason = (
+                f"it was stopped {_STARTS} times with no progress: raise hydra.launcher.timeout_min"
+            )
+            shelf.fail(job.key, {"status": "failed", "reason": reason})
 
 
 def _run(folder: Path, order: Order) -> tuple[int | None, int]:

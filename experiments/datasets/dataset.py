@@ -175,7 +175,7 @@ class Dataset:
             elif len(found) < len(fixed):
                 departures.append(f"{len(found)} of its {len(fixed)} fixed {split} patients")
         if self.layout.name != self.layout.published:
-            departures.insert(0, "other patients than any of the paper's")
+            departures.insert(0, "another dataset than the paper's")
         changed = {
             name: value
             for name, value in self.chosen.items()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from frequencyct import options
 from frequencyct.errors import require
-from frequencyct.experiments import console, load, overrides, view
+from frequencyct.experiments import console, load, overrides, status, view
 from frequencyct.experiments.plan import Plan
 from frequencyct.experiments.report import page, shots
 from frequencyct.experiments.results import Results
@@ -68,25 +68,7 @@ def again(out: Path, arguments: Sequence[str]) -> Counter[str]:
     check(plan)
     results = Results(stored.store, plan, stored.protocol)
     write(results)
-    return show_status(results)
-
-
-def show_status(results: Results) -> Counter[str]:
-    """Print the count of each status, every failure, and each reason for skipping."""
-    plan, counts, lines = results.plan, Counter[str](), Counter[str]()
-    for cell, (status, reason) in zip(plan.cells, results.outcomes(), strict=True):
-        counts[status] += 1
-        if status == "failed":
-            lines[f"failed: {plan.describe(cell)}: {reason}"] += 1
-        elif status == "skipped":
-            lines[f"skipped: {plan.variant_of(cell).title}: {reason}"] += 1
-    console.out.print(
-        f"{console.counted(len(plan.cells), 'cell')}: {counts['ok']} done, "
-        f"{counts['missing']} missing, {counts['skipped']} skipped, {counts['failed']} failed."
-    )
-    for line, times in lines.items():
-        console.out.print(console.one_line(line) + (f" ({times} cells)" if times > 1 else ""))
-    return counts
+    return status.show(results)
 
 
 def _tables(

@@ -4,12 +4,15 @@ import re
 
 import pandas as pd
 from rich import box
+from rich.segment import Segments
 from rich.table import Table as RichTable
 from rich.text import Text
 
 from frequencyct.experiments import console
 from frequencyct.experiments.console import one_line
 from frequencyct.experiments.tables.model import Block, Cell, Group, Table, cells
+
+_WIDEST = 30  # Letters of a word on a terminal.
 
 
 def markdown(table: Table) -> str:
@@ -67,15 +70,21 @@ def _turned(names: Group, group: Group) -> Block:
 
 
 def _show(block: Block) -> None:
+    """Names wrap, and figures never do. What still does not fit overhangs, and is not cut off."""
     title = Text(one_line(block.groups[0].title))
-    grid = RichTable(title=title, box=box.SIMPLE, padding=(0, 1, 0, 0))
+    grid, width = RichTable(title=title, box=box.SIMPLE, padding=(0, 1, 0, 0)), 2
+    rows = [[Text(one_line(c.text), "bold" if c.bold else "") for c in row] for row in block.rows]
     for k, name in enumerate(block.header):
-        if k < len(block.names.header):
-            grid.add_column(name, overflow="fold")
-        else:
-            grid.add_column(
-                name, justify="right", min_width=max(len(row[k].text) for row in block.rows)
-            )
-    for row in block.rows:
-        grid.add_row(*(Text(one_line(one.text), "bold" if one.bold else "") for one in row))
-    console.out.print(grid, soft_wrap=False)
+        texts, figure = [row[k].plain for row in rows], k >= len(block.names.header)
+        pieces = name.split() + (texts if figure else " ".join(texts).split())
+        least = min(max(map(len, pieces)), _WIDEST)
+        grid.add_column(
+            name, justify="right" if figure else "left", overflow="fold", min_width=least
+        )
+        width += least + 2
+    for row in rows:
+        grid.add_row(*row)
+    lines = console.out.render(
+        grid, console.out.options.update_width(max(width, console.out.width))
+    )
+    console.out.print(Segments(lines), end="")

@@ -4,14 +4,17 @@ import os
 import random
 import signal
 import subprocess
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from unittest import mock
 
 import psutil
 import pytest
 
 from frequencyct.experiments import load
+from frequencyct.experiments.cluster import supervisor
 from frequencyct.training import checkpoints
 
 RANDOM = "return scan.image + torch.rand((), generator=rng) + np.random.rand()"
@@ -176,3 +179,27 @@ def test_a_long_cell_goes_on_from_where_it_was_stopped(sweep, monkeypatch, outco
     sweep(*arguments, code=130)
     sweep(*arguments)
     assert len(calls) == 11 and outcome("out") == outcome("whole")
+
+
+def test_work_that_every_time_limit_cuts_off_is_given_up(sweep, monkeypatch):
+    supervise = supervisor.supervise
+
+    def requeued(folder, number):
+        for _ in range(3):
+            with (
+                mock.patch.object(supervisor, "_run", side_effect=SystemExit),
+                suppress(SystemExit),
+            ):
+                supervise(folder, number)
+        return supervise(folder, number)
+
+    monkeypatch.setattr(supervisor, "supervise", requeued)
+    assert "raise hydra.launcher.timeout_min" in sweep(code=1)
+    assert list(load("out").rows.status) == ["failed", "ok", "ok", "ok"]
+
+
+def test_the_process_that_workers_are_forked_from_never_starts_cuda():
+    program = (
+        "import torch; torch.cuda._lazy_init = None; import frequencyct.experiments.cluster.preload"
+    )
+    subprocess.run([sys.executable, "-P", "-c", program], check=True)

@@ -190,7 +190,7 @@ def test_the_open_experiment_has_the_papers_rows():
 
 def test_the_open_set_is_never_called_a_reproduction(run, real_data):
     run("experiment=open", "--data", real_data, "table=1", "method=fbp", "figures=false")
-    assert "other patients than any of the paper's" in Path("out/tables/comparison.md").read_text()
+    assert "another dataset than the paper's" in Path("out/tables/comparison.md").read_text()
     assert not Path("out/tables/reproduction.md").exists()
 
 
@@ -202,3 +202,16 @@ def test_the_published_values_are_those_in_the_papers_text(real_data):
     lines = text[text.index("Method\tBM3D") :].splitlines()[:4]
     theirs = pd.read_csv(io.StringIO("\n".join(lines)), sep="\t", index_col=0, na_values="-").T
     assert (theirs.fillna(0).to_numpy() == published.costs().fillna(0).to_numpy()).all()
+
+
+def test_the_terminal_cuts_off_no_figure(paper, cli):
+    shutil.copytree(paper, "out")
+    output = cli("report", "out", "figures=false")
+    for table in (1, 2, 3):
+        for row in (
+            read(paper, f"table{table}")
+            .dropna(subset="rmse_std")
+            .query("method != 'reproject'")
+            .itertuples()
+        ):
+            assert f"{row.rmse:.2f} ± {row.rmse_std:.2f}" in output

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from frequencyct.experiments import load, measure
 from frequencyct.experiments.cluster import sharding, slurm, supervisor
-from frequencyct.experiments.cluster.launch import Launcher
-from frequencyct.experiments.experiment import Settings
+from frequencyct.experiments.paths import Paths
 from frequencyct.experiments.plan import Cell
+from frequencyct.experiments.session import Session
 
 TRAINED = "method=fbp,noise2inverse", "budget=smoke", "dataset.slices_per_patient=null"
 
@@ -115,4 +115,4 @@ def test_a_gpu_is_asked_for_only_where_there_is_one(monkeypatch, arguments, on_c
         slurm, "_ask", lambda *_: "small* (null)\nbig (null)\nbig gpu:a100:4(S:0)\n"
     )
     overrides = ["hydra/launcher=submitit_slurm", *(f"hydra.launcher.{one}" for one in arguments)]
-    assert Launcher(overrides, Settings(), debug=False).on_cpu == on_cpu
+    assert Session(overrides, Paths()).launcher.on_cpu == on_cpu

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+import torch
 
 from frequencyct.experiments import load
 
@@ -33,6 +34,15 @@ def ask(*command):
 
 def tasks(array, what="%T"):
     return ask("squeue", "-h", "-r", "-t", "all", "-j", array, "-o", what)
+
+
+@pytest.fixture(autouse=True)
+def one_thread():
+    """As a task has, since the thread count changes how sums are rounded."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
 
 
 @pytest.fixture
@@ -60,7 +70,7 @@ def test_detached_arrays_give_a_serial_runs_images(sweep, cli, splits, plugin, u
     assert tasks(cells, "%P,%b,%E") == [f"gpu,gres:gpu:1,afterany:{fits}(unfulfilled)"] * 2
     assert tasks(cpu, "%P,%b,%E") == ["cpu,N/A,(null)"] * 2
     assert "have not ended" in cli("status", OUT) and not Path(OUT, "metrics.csv").exists()
-    until(lambda: not ask("squeue", "-h"))
+    until(lambda: "have not ended" not in cli("status", OUT))
     assert "24 done" in cli("report", OUT) and outcome(OUT) == outcome("serial")
     assert set(tasks(f"{fits},{cells},{cpu}")) == {"COMPLETED"}
 
