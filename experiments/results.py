@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from frequencyct.experiments.scans import Scans
     from frequencyct.scan import Scan
 
+_AT_ONCE = 10_000  # Rows that are held as dictionaries.
+
 Row = Any
 """A label of ``rows.index``, or a row from ``rows.iloc``, ``iterrows`` or ``itertuples``."""
 
@@ -35,7 +37,9 @@ class Results:
     @cached_property
     def rows(self) -> pd.DataFrame:
         """metrics.csv: a row for each cell of the plan, in the plan's order."""
-        return pd.DataFrame(map(self._row, self.plan.cells))
+        cells = self.plan.cells
+        parts = (cells[k : k + _AT_ONCE] for k in range(0, len(cells), _AT_ONCE))
+        return pd.concat((pd.DataFrame(map(self._row, part)) for part in parts), ignore_index=True)
 
     @cached_property
     def indexed(self) -> pd.DataFrame:

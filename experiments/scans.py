@@ -17,7 +17,19 @@ from frequencyct.scan import Device, Scan, Stack
 from frequencyct.simulate import Simulation
 from frequencyct.tomography import Geometry
 
-_HELD = 32  # Scans of a set that stay in memory.
+_FIRST, _LAST = 12, 5  # Scans of a set that stay in memory. Five make a stack.
+
+
+def _kept(make: Callable[[int], Scan]) -> Callable[[int], Scan]:
+    """A fit goes round its set, so keeping only the latest scans would never save one."""
+    first, latest = dict[int, Scan](), lru_cache(maxsize=_LAST)(make)
+
+    def get(index: int) -> Scan:
+        if index not in first and len(first) < _FIRST:
+            first[index] = make(index)
+        return first[index] if index in first else latest(index)
+
+    return get
 
 
 class Lazy(Sequence[Scan]):
@@ -64,7 +76,7 @@ class Scans:
     ) -> tuple[Sequence[Scan], dict[str, list[float]]]:
         curves: dict[str, list[float]] = defaultdict(list)
 
-        @lru_cache(maxsize=_HELD)
+        @_kept
         def plain(index: int) -> Scan:
             start, planned = time.perf_counter(), self._plan.scans[index]
             dose, noisy = self._plan.conditions[planned.condition].dose, self.noisy(index)
@@ -86,7 +98,7 @@ class Scans:
                 scan.stack = Stack(Lazy(plain, list(near)), list(near).index(index), offsets)
             return scan
 
-        return Lazy(lru_cache(maxsize=_HELD)(stacked) if stacks else plain, indices), curves
+        return Lazy(_kept(stacked) if stacks else plain, indices), curves
 
     def reference(self, planned: PlannedScan, protocol: str) -> Array:
         """A real image has no noiseless sinogram, so it always meets its full-dose slice."""

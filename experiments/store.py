@@ -60,10 +60,10 @@ class Shelf:
 
     def record(self, key: str) -> Record:
         """Its status is ``missing`` if it is absent or any of it is cut short."""
-        with suppress(FileNotFoundError, ValueError):
-            record: Record = json.loads(_path(self._folder, key, "json").read_bytes())
-            arrays = _path(self._folder, key, "npz")
-            if record["status"] != "ok" or arrays.stat().st_size == record["bytes"]:
+        stem = f"{self._folder}/{key[:2]}/{key}"  # pathlib would take as long as the reading.
+        with suppress(FileNotFoundError, ValueError), io.FileIO(f"{stem}.json") as file:
+            record: Record = json.loads(file.read())
+            if record["status"] != "ok" or os.stat(f"{stem}.npz").st_size == record["bytes"]:  # noqa: PTH116
                 return record
         return {"status": "missing"}
 

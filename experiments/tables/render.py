@@ -12,6 +12,7 @@ from frequencyct.experiments import console
 from frequencyct.experiments.console import one_line
 from frequencyct.experiments.tables.model import Block, Cell, Group, Table, cells
 
+_FORMULA = set("=+-@\t\r")
 _WIDEST = 30  # Letters of a word on a terminal.
 
 
@@ -47,8 +48,12 @@ def markdown(table: Table) -> str:
 
 def csv_text(frame: pd.DataFrame) -> str:
     """A spreadsheet would run text that starts like a formula, so that gets an apostrophe."""
-    texts = frame.select_dtypes(exclude="number")
-    safe = texts.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
+    safe = {}
+    for name, column in frame.select_dtypes(exclude="number").items():
+        if risky := [
+            one for one in column.unique() if isinstance(one, str) and one[:1] in _FORMULA
+        ]:
+            safe[name] = column.replace({text: f"'{text}" for text in risky})
     return str(frame.assign(**safe).to_csv(index=False, lineterminator="\n"))
 
 
