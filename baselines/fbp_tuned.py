@@ -41,10 +41,9 @@ class TunedFBP(Denoiser):
         rows, columns = map(np.fft.fftfreq, geometry.shape, geometry.pixel_mm)
         rings = np.round(np.hypot(rows[:, None], columns) * 2 * geometry.pitch_mm * _RINGS)
         present = np.unique(rings)
-        total, noise = (
-            ndimage.sum_labels(torch.fft.fft2(scan.fbp(p)).abs().square().cpu(), rings, present)
-            for p in (scan.sinogram, self.strength * scan.noise.draw(rng))
-        )
+        sinograms = scan.sinogram, self.strength * scan.noise.draw(rng)
+        powers = (torch.fft.fft2(scan.fbp(p)).abs().square().cpu().numpy() for p in sinograms)
+        total, noise = (ndimage.sum_labels(power, rings, present) for power in powers)
         kept = np.where(present > 0, 1 - noise / np.maximum(total, noise + 1e-30), 1)
         steps = np.arange(_RINGS + 1)
         return np.interp(steps, present, kept) / np.sinc(steps / (2 * _RINGS)) ** self.sharpen

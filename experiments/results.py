@@ -38,7 +38,7 @@ class Results:
     def rows(self) -> pd.DataFrame:
         """metrics.csv: a row for each cell of the plan, in the plan's order."""
         cells = self.plan.cells
-        parts = (cells[k : k + _AT_ONCE] for k in range(0, len(cells), _AT_ONCE))
+        parts = (cells[k : k + _AT_ONCE] for k in range(0, len(cells) or 1, _AT_ONCE))
         return pd.concat((pd.DataFrame(map(self._row, part)) for part in parts), ignore_index=True)
 
     @cached_property

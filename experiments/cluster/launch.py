@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -133,7 +134,9 @@ class Launcher:
                 runner = GlobalHydra.instance().hydra
                 assert runner is not None
                 runner.multirun(
-                    "shard", work, [f"shard=range({len(orders)})", *self.overrides, *more]
+                    "shard",
+                    partial(work, folder),
+                    [f"shard=range({len(orders)})", *self.overrides, *more],
                 )
             yield folder, submitted
         except BaseException:
@@ -145,9 +148,8 @@ class Launcher:
                 shutil.rmtree(folder, ignore_errors=True)
 
 
-def work(config: DictConfig) -> None:
+def work(folder: Path, config: DictConfig) -> None:
     """One of Hydra's jobs. It may run in another process, or on another machine."""
-    folder = Path(config.launch)
     if "SUBMITIT_EXECUTOR" not in os.environ:
         supervisor.supervise(folder, config.shard)
         return

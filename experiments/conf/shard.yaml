@@ -1,11 +1,10 @@
-# One job of a sweep. Its paths come through the environment: overrides cannot hold every path.
+# One job of a sweep. Its folder comes through the environment: overrides cannot hold every path.
 defaults:
   - _self_
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
 shard: ???
-launch: ${oc.env:FREQUENCYCT_LAUNCH}
 
 hydra:
   mode: MULTIRUN

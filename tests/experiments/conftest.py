@@ -5,6 +5,7 @@ import sys
 import time
 import zlib
 from contextlib import suppress
+from functools import partial
 from importlib.resources import files
 from itertools import product
 from pathlib import Path
@@ -206,7 +207,10 @@ def start(data):
         command = [Path(sys.executable).with_name("frequencyct"), "sweep", "--data", data]
         with Path("log").open("a") as log:
             own = [*command, "--out", out, *TINY, *arguments]
-            started.append(psutil.Popen(own, stdout=log, stderr=log, start_new_session=True))
+            # A shell's background jobs ignore Ctrl-C, and their children would too.
+            heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+            streams = {"stdout": log, "stderr": log}
+            started.append(psutil.Popen(own, **streams, start_new_session=True, preexec_fn=heed))
         return started[-1]
 
     yield run

@@ -123,7 +123,8 @@ def test_heavy_libraries_load_only_when_used(code, absent):
     subprocess.run([sys.executable, "-c", check], check=True)
 
 
-def test_the_gpu_benchmark_needs_no_hydra_odl_or_astra():
+def test_the_gpu_benchmark_needs_no_hydra_odl_or_astra(monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # Jobs inherit it from a sweep that imported ODL.
     program = (
         "import sys; sys.modules.update(dict.fromkeys(['hydra', 'omegaconf', 'odl', 'astra'])); "
         "from frequencyct.experiments.cli import app; app()"

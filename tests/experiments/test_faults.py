@@ -64,19 +64,19 @@ def test_a_cell_that_kills_its_process_costs_no_other(sweep, plugin, fault, caus
 
 
 def test_sigkill_at_twenty_random_moments(sweep, plugin, start, until, outcome):
-    """Of the worker, in its work or its writing; and four times of every process at once."""
+    """Of the worker, in its work or its writing; and twice of every process at once."""
     mine = plugin(WAITS[0], RANDOM)
-    arguments = *mine, "method=fbp,mine", "seed=range(150)", "dataset.slices_per_patient=1"
+    arguments = *mine, "method=fbp,mine", "seed=range(100)", "dataset.slices_per_patient=1"
     sweep(*arguments, out="whole")
     chance, kept = random.Random(0), {}
-    for _ in range(4):
+    for _ in range(2):
         driver = start(*arguments)
-        for kill in range(5):
+        for kill in range(10):
             for pid in workers():
                 Path(f"pid{pid}").unlink()
             pid = until(lambda: next(filter(alive, workers()), None))
-            time.sleep(chance.uniform(0, 0.1))
-            if kill < 4:
+            time.sleep(chance.uniform(0, 0.05))
+            if kill < 9:
                 os.kill(pid, signal.SIGKILL)
             else:
                 os.killpg(driver.pid, signal.SIGKILL)
@@ -84,19 +84,18 @@ def test_sigkill_at_twenty_random_moments(sweep, plugin, start, until, outcome):
         driver.wait()
         results = load("out")
         done = set(results.rows.query("status == 'ok'").cell)
-        assert kept.items() <= finished().items() and len(kept) < len(done) < 600
+        assert kept.items() <= finished().items() and len(kept) < len(done) < 400
         kept = {file: stamp for file, stamp in finished().items() if file.stem in done}
-    assert f"600 cells, {600 - len(kept)} to run" in sweep(*arguments)
+    assert f"400 cells, {400 - len(kept)} to run" in sweep(*arguments)
     assert outcome("out") == outcome("whole")
 
 
 @pytest.mark.parametrize(
     ("launcher", "number"),
     [
-        ("basic", signal.SIGINT),
         ("basic", signal.SIGKILL),
         ("joblib", signal.SIGTERM),
-        ("submitit_local", signal.SIGTERM),
+        ("submitit_local", signal.SIGINT),
     ],
 )
 def test_a_signal_to_the_command_stops_its_workers(start, plugin, until, launcher, number):

@@ -187,7 +187,7 @@ def test_every_built_in_runs_in_a_default_sweep(cli, splits):
     from frequencyct.registry import Registry
 
     scanner = "simulation.views=48", "simulation.bins=60", "simulation.projector=native"
-    cli("sweep", "--data", splits, "split=tune", "budget=smoke", "dose=0.1", *scanner)
+    cli("sweep", "--data", splits, "split=tune", "budget=smoke", "dose=0.001", *scanner)
     rows = load("runs/folder").rows
     assert set(rows.method) == set(Registry().methods) - {"external", "reproject"}
     assert set(rows[rows.method != "bm3d"].status) == {"ok"}

@@ -7,7 +7,7 @@ import yaml
 
 from frequencyct.experiments import load
 
-SCANNER = "simulation.views=48", "simulation.bins=60", "simulation.projector=native", "dose=0.1"
+SCANNER = "simulation.views=48", "simulation.bins=60", "simulation.projector=native", "dose=0.001"
 OFFSET = (
     "assert scan.geometry.shape == (32, 27), 'not the tuning patient'",
     "return scan.image + 300 + self.shift",
@@ -43,7 +43,7 @@ def test_a_sweep_takes_the_settings_and_gets_the_best_trials_score(tune, sweep):
     tune("method=tv,lowpass", "methods.tv.domain=sinogram", "--trials", 4)
     trials = pd.read_csv("tuned/trials.csv")
     assert trials.settings[trials.method == "tv"].str.contains("domain=sinogram").all()
-    arguments = "--settings", "tuned/settings.yaml", "method=tv,lowpass", "split=tune"
+    arguments = "--settings", "tuned/settings.yaml", "method=tv,lowpass", "split=tune", "dose=0.001"
     sweep(*arguments)
     best = trials.groupby("method").psnr.max().to_dict()
     assert load("out").rows.set_index("method").psnr.to_dict() == pytest.approx(best)
