@@ -48,11 +48,10 @@ def sweep(
             plan, *part, estimate.Estimator(None, plan, session.registry, None).cost
         )
     if queued := session.run(planner, plan, redo, own):
+        out = shlex.quote(str(store.out))
         console.out.print(
-            f"Submitted. Follow it with `frequencyct status {shlex.quote(str(store.out))}`, and "
-            "then "
-            "write the tables with `frequencyct report`. To end it: scancel "
-            f"{' '.join(queued)}"
+            f"Submitted. Follow it with `frequencyct status {out}`, and then write the tables with "
+            f"`frequencyct report {out}`. To end it: scancel {' '.join(queued)}"
         )
         return session.plugins_fine
     results = Results(store, plan)
