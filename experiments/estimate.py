@@ -166,11 +166,10 @@ def show(
         grid.add_row(title, f"{count:,}", f"{left[v]:,}", f"{fitted[v]:,}", seconds)
     grid.add_row("Simulation and scores", "", "", "", duration(estimate.harness))
     console.out.print(grid, soft_wrap=False)
+    needed, free = decimal(room.needed(store, plan, cells, fits)), decimal(room.free(store))
     console.out.print(
         f"{counted(len(plan.cells), 'cell')}, {len(cells):,} to run, after "
-        f"{counted(len(fits), 'fit')}.\nDisk: {decimal(room.needed(store, plan, cells, fits))} "
-        "more, "
-        f"of {decimal(room.free(store))} free."
+        f"{counted(len(fits), 'fit')}.\nDisk: {needed} more, of {free} free."
     )
 
 

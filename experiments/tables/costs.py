@@ -54,8 +54,8 @@ def table(results: Results, planned: TablePlan, columns: list[Summary]) -> Table
             blocks.append(Block(names, [Group(hardware, header, rows)], wide=True))
     caption = (
         "Time is the fit plus the mean of one slice, without warm-up and simulation. Parameters "
-        "are "
-        "those that were trained. Memory is the method's own peak: of the process on a CPU, and of "
+        "are those that were trained. Memory is the method's own peak: of the process on a CPU, "
+        "and of "
         "tensors on a GPU. Each kind of hardware stands apart. "
         f"{captions.setting(results, columns)}"
     )

@@ -70,8 +70,7 @@ def table(results: Results, summaries: Mapping[str, list[Summary]]) -> Table | N
         title = "Comparison with the published values: not a reproduction"
     caption = (
         f"Published values are from {published.SOURCE}, and were not measured here. A difference "
-        "is "
-        f"ours less published. Means are over slices. {captions.setting(results, columns)}"
+        f"is ours less published. Means are over slices. {captions.setting(results, columns)}"
     )
     fitted = [note for note in captions.of_scores(columns) if "FBP row was fitted" in note]
     frame = pd.DataFrame(

@@ -75,10 +75,12 @@ def test_detached_arrays_give_a_serial_runs_images(sweep, cli, splits, plugin, u
     assert set(tasks(f"{fits},{cells},{cpu}")) == {"COMPLETED"}
 
 
-def test_a_task_that_is_killed_midway_and_a_rerun(sweep, start, plugin, held, outcome):
+def test_a_task_that_is_killed_midway_and_a_rerun(sweep, start, plugin, held, until, outcome):
     arguments = *plugin(*WAITS), "method=fbp,mine", "dataset.slices_per_patient=1"
     driver = start(*arguments, *SLURM)
-    ask("scancel", "--signal=KILL", held()[1])
+    _, job = held()
+    until(lambda: list(load("out").rows.status).count("ok") == 3)  # Its ID may be the array's too.
+    ask("scancel", "--signal=KILL", job)
     assert driver.wait(120) == 1
     assert list(load("out").rows.status) == ["ok", "ok", "ok", "missing"]
     Path("hold").unlink()
