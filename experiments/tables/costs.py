@@ -55,8 +55,7 @@ def table(results: Results, planned: TablePlan, columns: list[Summary]) -> Table
     caption = (
         "Time is the fit plus the mean of one slice, without warm-up and simulation. Parameters "
         "are those that were trained. Memory is the method's own peak: of the process on a CPU, "
-        "and of "
-        "tensors on a GPU. Each kind of hardware stands apart. "
+        "and of tensors on a GPU. Each kind of hardware stands apart. "
         f"{captions.setting(results, columns)}"
     )
     remarks = {
