@@ -89,7 +89,7 @@ class Estimator:
 
     def _kind(self, job: Job) -> tuple[object, ...]:
         """Jobs of one kind cost the same."""
-        scan = self.plan.scans[job.scan if isinstance(job, Cell) else job.scans[0]]
+        scan = self.plan.first_scan(job)
         scanner = self.plan.conditions[scan.condition].simulation
         role = self.plan.scope(job) if isinstance(job, Cell) else "fit"
         return (
@@ -113,7 +113,7 @@ class Estimator:
 
     def _modelled(self, job: Job) -> float | None:
         variant = self.plan.variants[job.variant]
-        scan = self.plan.scans[job.scan if isinstance(job, Cell) else job.scans[0]]
+        scan = self.plan.first_scan(job)
         one, settings = (
             self.plan.slices[scan.slice],
             self.plan.conditions[scan.condition].simulation,

@@ -239,8 +239,12 @@ class Plan:
     def variant_of(self, cell: Cell) -> Variant:
         return self.variants[cell.variant].fitted_on(self.scope(cell))
 
+    def first_scan(self, job: Job) -> PlannedScan:
+        """A cell's scan, or the first of a fit's."""
+        return self.scans[job.scan if isinstance(job, Cell) else job.scans[0]]
+
     def describe(self, job: Job) -> str:
-        scan = self.scans[job.scan if isinstance(job, Cell) else job.scans[0]]
+        scan = self.first_scan(job)
         where, condition = self.slices[scan.slice], self.conditions[scan.condition]
         if isinstance(job, Cell):
             what = f"{self.variant_of(job).title} on {where.patient} slice {where.number}"

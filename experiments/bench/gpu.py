@@ -37,13 +37,9 @@ def run(size: int, views: int, bins: int, repeats: int, device_name: str, budget
         f"{measure.hardware(device)}, torch {torch.__version__}."
     )
 
-    def psnr(method: Denoiser, where: torch.device) -> float:
-        scan = Scan(noisy.sinogram.to(where, copy=True), noisy.geometry, "simulated")
-        return score(method.denoise(scan, torch.Generator().manual_seed(0)), hu).psnr
-
-    def timed(method: Denoiser) -> tuple[float, float]:
-        with measure.measured(device) as cost:
-            scan = Scan(noisy.sinogram.to(device, copy=True), noisy.geometry, "simulated")
+    def timed(method: Denoiser, where: torch.device = device) -> tuple[float, float]:
+        with measure.measured(where) as cost:
+            scan = Scan(noisy.sinogram.to(where, copy=True), noisy.geometry, "simulated")
             image = method.denoise(scan, torch.Generator().manual_seed(0))
         return cost.seconds, score(image, hu).psnr
 
@@ -56,7 +52,7 @@ def run(size: int, views: int, bins: int, repeats: int, device_name: str, budget
         if "cpu" not in kind.needs:
             console.err.print(f"Scoring {name} ...")
             method = registry.create(name, budget, {})
-            here, (time, there) = psnr(method, torch.device("cpu")), timed(method)
+            (_, here), (time, there) = timed(method, torch.device("cpu")), timed(method)
             gaps.append(there - here)
             table.add_row(name, f"{here:.3f}", f"{there:.3f}", f"{gaps[-1]:+.3f}", f"{time:.2f}")
     console.out.print(table, soft_wrap=False)

@@ -33,13 +33,9 @@ def html(
     shots: Sequence[Shot],
     view: View,
 ) -> str:
-    planned = [one for one in results.plan.tables if one.layout != "cost"]
     charts = [
-        _chart(
-            f"{scores.title(one).partition('.')[0]}: " * (len(planned) > 1), column, view.against
-        )
-        for one in planned
-        for column in summaries[one.name]
+        _chart(title, column, view.against)
+        for _, title, column in scores.labelled_columns(results.plan, summaries)
         if column.complete
     ]
     scans, size = [], 0
@@ -103,7 +99,7 @@ def _scan(shot: Shot) -> dict[str, Any]:
     }
 
 
-def _chart(prefix: str, column: Summary, against: str | None) -> dict[str, Any]:
+def _chart(title: str, column: Summary, against: str | None) -> dict[str, Any]:
     entries = [one for one in column.entries if one in column.complete.values()]
     entries = [one for one in entries if np.isfinite(one.by_patient.psnr).all()]
     points = [
@@ -128,7 +124,7 @@ def _chart(prefix: str, column: Summary, against: str | None) -> dict[str, Any]:
                 line |= {"low": test.low, "high": test.high, "tied": test.p_holm >= inference.LEVEL}
             differences.append(line)
     return {
-        "title": prefix + column.title,
+        "title": title,
         "points": points,
         "against": reference and reference.variant.title,
         "patients": column.patients,

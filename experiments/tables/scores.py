@@ -1,6 +1,6 @@
 """Tables of scores, in the layouts of the paper's Tables 1, 2 and 3."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -60,6 +60,16 @@ def table(results: Results, planned: TablePlan, columns: list[Summary]) -> Table
 def title(planned: TablePlan) -> str:
     words = f"Table {planned.name}" * planned.name.isdecimal(), planned.title
     return ". ".join(filter(None, words)) or planned.name
+
+
+def labelled_columns(
+    plan: Plan, summaries: Mapping[str, list[Summary]]
+) -> Iterator[tuple[TablePlan, str, Summary]]:
+    """Each column of scores, with its table, and a title that names that table if need be."""
+    planned = [one for one in plan.tables if one.layout != "cost"]
+    for one in planned:
+        prefix = f"{title(one).partition('.')[0]}: " * (len(planned) > 1)
+        yield from ((one, prefix + column.title, column) for column in summaries[one.name])
 
 
 def _texts(column: Summary) -> Texts:

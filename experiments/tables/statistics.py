@@ -27,13 +27,11 @@ _UNTESTED = Paired(*[math.nan] * len(Paired._fields))
 
 
 def table(results: Results, summaries: Mapping[str, list[Summary]], against: str | None) -> Table:
-    planned = [one for one in results.plan.tables if one.layout != "cost"]
     blocks, records, columns = [], [], []
-    for one in planned:
-        for column in filter(lambda column: column.entries, summaries[one.name]):
+    for one, title, column in scores.labelled_columns(results.plan, summaries):
+        if column.entries:
             own = {metric: _records(one, column, against, metric) for metric in METRICS}
-            prefix = f"{scores.title(one).partition('.')[0]}: " * (len(planned) > 1)
-            blocks.append(_block(prefix + column.title, own["psnr"]))
+            blocks.append(_block(title, own["psnr"]))
             records += [record for some in own.values() for record in some]
             columns.append(column)
     caption = (
