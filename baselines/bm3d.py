@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from frequencyct import Declined, Denoiser, Geometry, Scan, Work
+from frequencyct.tomography import Window
 from frequencyct.training import require_positive
 
 _BLOCK = 8
@@ -22,6 +23,7 @@ class BM3D(Denoiser):
     Attributes:
         noise: ``spectrum`` gives it the scan's estimated noise spectrum, ``white`` only its level.
         strength: Multiplies the noise's deviation. None takes the tuned value for ``noise``.
+        window: That of the FBP which it filters. ``sharp`` is the one that ``adaptct`` uses.
     """
 
     name = "bm3d"
@@ -35,6 +37,7 @@ class BM3D(Denoiser):
 
     noise: Literal["spectrum", "white"] = "spectrum"
     strength: float | None = None
+    window: Window = "ramp"
 
     def __post_init__(self) -> None:
         require_positive(self, "strength")
@@ -50,19 +53,29 @@ class BM3D(Denoiser):
                 f"the bm3d package cannot load here ({type(error).__name__}); it has builds for "
                 "x86-64 and Apple silicon, but none for Linux on ARM"
             ) from error
-        image = scan.image.double().cpu().numpy()
-        if min(image.shape) <= _BLOCK:
+        if min(scan.geometry.shape) <= _BLOCK:
             raise Declined(f"BM3D needs an image of more than {_BLOCK} pixels a side")
+        noisy, spectrum = self._noisy(scan)
+        image = noisy.double().cpu().numpy()
         # Its block-matching thresholds assume values from 0 to 1.
         low, span = image.min(), np.ptp(image) or 1.0
         scale = (self.strength or _TUNED_STRENGTH[self.noise]) / span
         noise = (
-            scan.noise.sigma * scale
+            float(spectrum.mean().sqrt()) * scale
             if self.noise == "white"
-            else scan.noise.spectrum.double().cpu().numpy() * image.size * scale**2
+            else spectrum.double().cpu().numpy() * image.size * scale**2
         )
         profile = bm3d.BM3DProfile()
         profile.num_threads = 1
         # It picks its thresholds for a spectrum with np.trapz, which NumPy 2.4 removed.
         with mock.patch.object(np, "trapz", np.trapezoid, create=True):
             return np.asarray(bm3d.bm3d((image - low) / span, noise, profile) * span + low)
+
+    def _noisy(self, scan: Scan) -> tuple[torch.Tensor, torch.Tensor]:
+        """The image, and its noise's spectrum."""
+        if self.window == "ramp":
+            return scan.image, scan.noise.spectrum
+        if scan.origin == "image":
+            raise Declined(f"window={self.window} needs a scan's own sinogram, not an image")
+        image = scan.reconstruct(scan.sinogram, window=self.window)
+        return image, scan.noise.spectrum_through(self.window)

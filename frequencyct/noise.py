@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from frequencyct.tomography import noise_estimation
+from frequencyct.tomography import Window, noise_estimation
 from frequencyct.tomography.counts import MAX_PHOTONS, Array, CountModel
 
 if TYPE_CHECKING:
@@ -66,7 +66,11 @@ class Noise:
         if self._scan.origin == "image":
             image = _numpy(self._scan.image)
             return self._tensor(noise_estimation.estimate_image_spectrum(image, self._body))
-        return self._tensor(self._propagated(_numpy(self.variance)))
+        return self.spectrum_through("ramp")
+
+    def spectrum_through(self, window: Window) -> torch.Tensor:
+        """The `spectrum` of the sinogram's reconstruction with that window."""
+        return self._tensor(self._propagated(_numpy(self.variance), window))
 
     @property
     def sigma(self) -> float:
@@ -84,18 +88,19 @@ class Noise:
         bulk = np.median(mu[mu >= min(mu.mean(), mu.max())])
         return np.asarray(mu >= bulk / 2, np.float32)
 
-    def _propagated(self, variance: Array) -> Array:
+    def _propagated(self, variance: Array, window: Window = "ramp") -> Array:
         """The spectrum that rays of this variance give inside the body."""
         rng = torch.Generator().manual_seed(0)
         draws = torch.stack([_draw(self._tensor(variance), rng) for _ in range(_DRAWS)])
-        images = self._reconstructed(draws)
+        images = self._reconstructed(draws, window)
         taper = ndimage.gaussian_filter(self._body, 2, mode="constant")
         power = np.abs(np.fft.fft2(_numpy(images) * taper)) ** 2 / np.sum(taper**2)
         widths = np.divide(taper.shape, 256)
         return np.asarray(ndimage.gaussian_filter(power.mean(0), widths, mode="wrap"))
 
-    def _reconstructed(self, noise: torch.Tensor) -> torch.Tensor:
-        return self._scan.reconstruct(noise) - self._scan.to_image_units(noise.new_zeros(()))
+    def _reconstructed(self, noise: torch.Tensor, window: Window = "ramp") -> torch.Tensor:
+        image = self._scan.reconstruct(noise, window=window)
+        return image - self._scan.to_image_units(noise.new_zeros(()))
 
     def _tensor(self, array: Array) -> torch.Tensor:
         return torch.tensor(array, dtype=torch.float32, device=self._scan.device)

@@ -11,35 +11,55 @@ from scipy.fft import next_fast_len
 
 from frequencyct.errors import require
 
-Window = Literal["ramp", "shepp-logan", "cosine", "hamming", "hann"]
+Window = Literal["ramp", "shepp-logan", "cosine", "hamming", "hann", "sharp"]
 
-WINDOWS: dict[Window, Callable[[NDArray[np.float64]], NDArray[np.float64]]] = {
-    "ramp": np.ones_like,
-    "shepp-logan": lambda f: np.sinc(f / 2),
-    "cosine": lambda f: np.cos(np.pi * f / 2),
-    "hamming": lambda f: 0.54 + 0.46 * np.cos(np.pi * f),
-    "hann": lambda f: 0.5 + 0.5 * np.cos(np.pi * f),
+Array = NDArray[np.float64]
+
+_FADE = (0.35, 0.65)  # In cycles a pixel.
+
+
+def _sharp(f: Array, pixel: float) -> Array:
+    """Undoes linear interpolation, two sincs, and a pixel's width, up to what the grid can hold."""
+    f = np.minimum(f, 1) / 2
+    held = np.interp(f * pixel, _FADE, (1, 0))
+    return np.asarray(held / (np.sinc(f) ** 2 * np.sinc(np.minimum(f * pixel, _FADE[1]))))
+
+
+# Of the frequency, with the detector's Nyquist frequency as 1, and of a pixel's width in bins.
+WINDOWS: dict[Window, Callable[[Array, float], Array]] = {
+    "ramp": lambda f, _: np.ones_like(f),
+    "shepp-logan": lambda f, _: np.sinc(f / 2),
+    "cosine": lambda f, _: np.cos(np.pi * f / 2),
+    "hamming": lambda f, _: 0.54 + 0.46 * np.cos(np.pi * f),
+    "hann": lambda f, _: 0.5 + 0.5 * np.cos(np.pi * f),
+    "sharp": _sharp,
 }
 
 
-def filter_views(sinogram: torch.Tensor, window: Window, cutoff: float) -> torch.Tensor:
+def filter_views(
+    sinogram: torch.Tensor, window: Window, cutoff: float, pixel: float
+) -> torch.Tensor:
     """Convolve each view with the windowed ramp, for a bin pitch of 1."""
     require(window in WINDOWS, f"unknown window {window!r}; choose from {', '.join(WINDOWS)}")
     require(0 < cutoff <= 1, f"cutoff must be above 0 and at most 1, got {cutoff}")
     bins = sinogram.shape[-1]
     size = 2 * next_fast_len(bins, real=True)
-    spectrum = torch.fft.rfft(sinogram, size) * _response(size, window, cutoff, sinogram.device)
+    spectrum = torch.fft.rfft(sinogram, size) * _response(
+        size, window, cutoff, pixel, sinogram.device
+    )
     filtered: torch.Tensor = torch.fft.irfft(spectrum, size)
     return filtered[..., :bins]
 
 
 @lru_cache(maxsize=64)
 @torch.inference_mode(False)
-def _response(size: int, window: Window, cutoff: float, device: torch.device) -> torch.Tensor:
+def _response(
+    size: int, window: Window, cutoff: float, pixel: float, device: torch.device
+) -> torch.Tensor:
     # The ramp is sampled in space. Sampling |f| instead would shift every CT number.
     kernel = np.zeros(size)
     odd = np.arange(1, size, 2)
     kernel[0], kernel[odd] = 0.25, -1 / (np.pi * np.minimum(odd, size - odd)) ** 2
     frequency = np.linspace(0, 1, size // 2 + 1) / cutoff
-    response = np.fft.rfft(kernel).real * WINDOWS[window](frequency) * (frequency <= 1)
+    response = np.fft.rfft(kernel).real * WINDOWS[window](frequency, pixel) * (frequency <= 1)
     return torch.tensor(response, dtype=torch.float32, device=device)

@@ -45,7 +45,8 @@ def fbp(
     """
     sinogram = _checked(sinogram, geometry.sinogram_shape, "a sinogram of (views, bins)")
     pixels = _pixels(geometry, sinogram.device)
-    filtered = filter_views(sinogram * pixels.ray_weights, window, cutoff)
+    pixel = min(geometry.pixel_mm) / geometry.pitch_mm
+    filtered = filter_views(sinogram * pixels.ray_weights, window, cutoff, pixel)
     return _apply(filtered, pixels.forward, pixels.transpose)
 
 

@@ -3,7 +3,7 @@ import builtins
 import numpy as np
 import pytest
 
-from frequencyct import Declined, create, score
+from frequencyct import Declined, Scan, create, score
 
 
 def test_the_spectrum_beats_white_noise_on_correlated_noise(make_scan, body, rng):
@@ -32,3 +32,13 @@ def test_it_declines_where_its_library_cannot_load(error, make_scan, rng, monkey
     monkeypatch.setattr(builtins, "__import__", without_bm3d)
     with pytest.raises(Declined, match="Linux on ARM"):
         create("bm3d").denoise(make_scan(), rng)
+
+
+def test_with_a_window_it_is_told_that_windows_noise(make_scan, rng):
+    scan, other = make_scan(), make_scan(seed=1)
+    real = scan.reconstruct(scan.sinogram - other.sinogram, window="sharp")[30:66, 30:66].std()
+    told = scan.noise.spectrum_through("sharp").mean().sqrt()
+    assert float(told) == pytest.approx(float(real) / 2**0.5, rel=0.2)
+    assert told > 1.3 * scan.noise.sigma
+    with pytest.raises(Declined, match="own sinogram"):
+        create("bm3d", window="sharp").denoise(Scan.from_image(scan.image, 3.0), rng)

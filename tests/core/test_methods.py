@@ -87,7 +87,7 @@ def test_an_identity_on_arrays_returns_the_same_hu(domain, make_scan):
         ("zsn2n", {"budget": "quick"}, "unknown budget"),
         ("frequencyct", {"radii": [0.6, 0.5]}, "r1 <= r2"),
         ("frequencyct", {"radii": 0.5}, r"Write a list as \[a,b\]"),
-        ("fbp", {"window": "sharp"}, "'hann'"),
+        ("fbp", {"window": "soft"}, "'hann'"),
     ],
 )
 def test_create_names_mistakes(name, fields, message):

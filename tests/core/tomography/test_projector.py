@@ -171,11 +171,12 @@ def test_ct_numbers_hold_on_split_and_uneven_data(beam, change):
         assert hu[core].mean() == pytest.approx(disc.contrast_hu, abs=2)
 
 
-def test_each_window_lowers_the_noise_and_keeps_the_mean():
+def test_windows_change_the_noise_in_order_and_keep_the_mean():
     geometry = Geometry.covering((64, 64), 2, views=180, bins=91)
     _, noise = random_pair(geometry)
     water = torch.tensor(phantoms.line_integrals([phantoms.Disc(55)], geometry))
     deviations = [float(fbp(noise, geometry, window).std()) for window in WINDOWS]
+    assert deviations.pop() > deviations[0]  # The last one sharpens.
     deviations.append(float(fbp(noise, geometry, "hann", 0.5).std()))
     assert (np.diff(np.log(deviations)) < -0.03).all()
     for window in WINDOWS:
