@@ -88,10 +88,13 @@ def test_a_methods_declared_work_is_what_it_does(name, make_scan, rng):
     """In samples through the network, counting a third for those without gradients."""
     method, samples = create(name, "smoke"), []
     work = method.work(make_scan().geometry, alone=True)
+    network, channels = work.network, 1
+    if name == "adaptct":  # Its own network follows a layer that stands for its features.
+        network, channels = network[1], network[0].out_channels
 
     def count(module, inputs):
-        if type(module) is type(work.network) and module.training and inputs[0].shape[1] == 1:
-            samples.append(inputs[0].numel() / (1 if torch.is_grad_enabled() else 3))
+        if type(module) is type(network) and module.training and inputs[0].shape[1] == channels:
+            samples.append(inputs[0][:, 0].numel() / (1 if torch.is_grad_enabled() else 3))
 
     with torch.nn.modules.module.register_module_forward_pre_hook(count):
         method.denoise(make_scan(), rng)
