@@ -65,7 +65,8 @@ class Noise:
         """
         if self._scan.origin == "image":
             image = _numpy(self._scan.image)
-            return self._tensor(noise_estimation.estimate_image_spectrum(image, self._body))
+            flat = noise_estimation.FlatPatches(image, self.body)
+            return self._tensor(flat.resized(flat.power(image)))
         return self.spectrum_through("ramp")
 
     def spectrum_through(self, window: Window) -> torch.Tensor:
@@ -82,7 +83,7 @@ class Noise:
         return noise_estimation.smoothed(_numpy(self._scan.sinogram))
 
     @cached_property
-    def _body(self) -> Array:
+    def body(self) -> Array:
         """1 where the smoothed attenuation is over half that of the object's bulk, else 0."""
         mu = np.maximum(ndimage.gaussian_filter(_numpy(self._scan.to_mu(self._scan.image)), 2), 0)
         bulk = np.median(mu[mu >= min(mu.mean(), mu.max())])
@@ -93,7 +94,7 @@ class Noise:
         rng = torch.Generator().manual_seed(0)
         draws = torch.stack([_draw(self._tensor(variance), rng) for _ in range(_DRAWS)])
         images = self._reconstructed(draws, window)
-        taper = ndimage.gaussian_filter(self._body, 2, mode="constant")
+        taper = ndimage.gaussian_filter(self.body, 2, mode="constant")
         power = np.abs(np.fft.fft2(_numpy(images) * taper)) ** 2 / np.sum(taper**2)
         widths = np.divide(taper.shape, 256)
         return np.asarray(ndimage.gaussian_filter(power.mean(0), widths, mode="wrap"))

@@ -37,18 +37,22 @@ WINDOWS: dict[Window, Callable[[Array, float], Array]] = {
 
 
 def filter_views(
-    sinogram: torch.Tensor, window: Window, cutoff: float, pixel: float
+    sinogram: torch.Tensor, window: Window, cutoff: float, pixel: float, padding: int
 ) -> torch.Tensor:
     """Convolve each view with the windowed ramp, for a bin pitch of 1."""
     require(window in WINDOWS, f"unknown window {window!r}; choose from {', '.join(WINDOWS)}")
     require(0 < cutoff <= 1, f"cutoff must be above 0 and at most 1, got {cutoff}")
+    if padding:
+        fade = torch.hann_window(2 * padding + 1, False, device=sinogram.device)[:padding]
+        ends = sinogram[..., :1] * fade, sinogram[..., -1:] * fade.flip(0)
+        sinogram = torch.cat([ends[0], sinogram, ends[1]], -1)
     bins = sinogram.shape[-1]
     size = 2 * next_fast_len(bins, real=True)
     spectrum = torch.fft.rfft(sinogram, size) * _response(
         size, window, cutoff, pixel, sinogram.device
     )
     filtered: torch.Tensor = torch.fft.irfft(spectrum, size)
-    return filtered[..., :bins]
+    return filtered[..., padding : bins - padding]
 
 
 @lru_cache(maxsize=64)

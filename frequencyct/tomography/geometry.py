@@ -34,6 +34,10 @@ class Geometry:
         source_mm: From the source to the rotation centre. None in parallel beam.
         detector_mm: From the source to the detector. None in parallel beam.
         offset_mm: How far the detector's middle lies from the central ray, along its axis.
+        partial: Whether FBP takes views that fall short of a full turn, or in parallel beam of a
+            half. Rays that were measured twice then share their weight smoothly.
+        padding: Bins that FBP adds at each end, fading from the last value, for an object that
+            is wider than the detector.
     """
 
     shape: tuple[int, int]
@@ -44,6 +48,8 @@ class Geometry:
     source_mm: float | None = None
     detector_mm: float | None = None
     offset_mm: float = 0.0
+    partial: bool = False
+    padding: int = 0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "shape", tuple(int(n) for n in self.shape))
@@ -123,9 +129,50 @@ class Geometry:
         """Each bin's middle in mm, as seen at the rotation centre."""
         return centred(self.bins, self.pitch_mm) + self.offset_mm / self.magnification
 
+    @property
+    def missing_degrees(self) -> float:
+        """How far the views fall short of half a turn, which the image's centre needs."""
+        return 0.0 if _closes(self.angles, math.pi) else max(180 - math.degrees(self._arc()[2]), 0)
+
+    def field_of_view(self) -> NDArray[np.bool_]:
+        """The pixels that every view sees."""
+        reach = np.abs(self.bin_positions()[[0, -1]]).min() + self.pitch_mm / 2
+        radius = reach / math.hypot(1, reach * self.divergence)
+        return np.asarray(np.hypot(*self.pixel_positions()) <= radius)
+
+    def ray_weights(self) -> NDArray[np.float64]:
+        """`view_weights` for each bin, or for a ``partial`` arc those of Noo et al. (2002)."""
+        if not self.partial or _closes(self.angles, self._period):
+            return np.repeat(self.view_weights()[:, None], self.bins, 1)
+        along, arcs, span = self._arc()
+
+        def trust(angle: NDArray[np.float64]) -> NDArray[np.float64]:
+            inside = np.minimum(angle, span - angle) / min(span / 4, math.radians(30))
+            return np.asarray(np.sin(np.pi / 2 * inside.clip(0, 1)) ** 2)
+
+        fan = np.arctan(self.bin_positions() * self.divergence)
+        own = trust(along[:, None]) + 1e-12
+        opposite = trust((along[:, None] + math.pi - 2 * fan) % (2 * math.pi))
+        return np.asarray(arcs[:, None] * own / (own + opposite))
+
+    def _arc(self) -> tuple[NDArray[np.float64], NDArray[np.float64], float]:
+        """For an open arc: each view's angle from its start, each view's share, and its length."""
+        distinct, which, repeats = np.unique(
+            np.mod(self.angles, 2 * math.pi).round(7), return_inverse=True, return_counts=True
+        )
+        first = (np.diff(distinct, append=distinct[0] + 2 * math.pi).argmax() + 1) % len(distinct)
+        along = np.roll((distinct - distinct[first]) % (2 * math.pi), -first)
+        arcs = np.gradient(along)
+        back = (which - first) % len(distinct)
+        return along[back] + arcs[0] / 2, arcs[back] / repeats[which], float(arcs.sum())
+
+    @property
+    def _period(self) -> float:
+        return math.pi if self.beam == "parallel" else 2 * math.pi
+
     def view_weights(self) -> NDArray[np.float64]:
         """The share of the angular range that each view stands for. They sum to pi."""
-        period = math.pi if self.beam == "parallel" else 2 * math.pi
+        period = self._period
         require(
             _closes(self.angles, period),
             f"{self.beam}-beam FBP needs views over {math.degrees(period):.0f} degrees, but these "
@@ -157,6 +204,7 @@ class Geometry:
             bins=self.bins // factor,
             bin_mm=self.bin_mm * factor,
             offset_mm=self.offset_mm - self.bins % factor * self.bin_mm / 2,
+            padding=self.padding // factor,
         )
 
     def pixel_positions(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

@@ -55,26 +55,36 @@ def estimate_counts(sinogram: Array, smooth: Array) -> CountModel:
     return CountModel(float(np.exp(fit.x[0])), float(fit.x[1]))
 
 
-def estimate_image_spectrum(image: Array, body: Array) -> Array:
-    """E |DFT(noise)|^2 / pixels, from the flattest patches that lie inside ``body``.
+class FlatPatches:
+    """An image's flattest patches that lie inside ``body``, which hold little but noise.
 
-    Patches are chosen by their coarse structure, with a limit wide enough to admit most that hold
+    They are chosen by their coarse structure, with a limit wide enough to admit most that hold
     only noise. Noise much coarser than a patch is missed, and fine anatomy is counted as noise.
     """
-    if min(image.shape) < _PATCH:
-        raise Declined(f"an image of shape {image.shape} is too small to estimate its noise")
 
-    def patches(array: Array) -> Array:
-        windows = sliding_window_view(array, (_PATCH, _PATCH))[:: _PATCH // 2, :: _PATCH // 2]
-        return windows.reshape(-1, _PATCH, _PATCH)
+    def __init__(self, image: Array, body: Array) -> None:
+        if min(image.shape) < _PATCH:
+            raise Declined(f"an image of shape {image.shape} is too small to estimate its noise")
+        self._shape = image.shape
+        inside = _patches(body).mean(axis=(1, 2))
+        structure = _patches(ndimage.gaussian_filter(image, 2.5)).std(axis=(1, 2))
+        candidates = np.flatnonzero(inside == inside.max())
+        limit = 1.8 * np.quantile(structure[candidates], 0.1)
+        self._chosen = candidates[structure[candidates] <= limit]
 
-    inside = patches(body).mean(axis=(1, 2))
-    structure = patches(ndimage.gaussian_filter(image, 2.5)).std(axis=(1, 2))
-    candidates = np.flatnonzero(inside == inside.max())
-    limit = 1.8 * np.quantile(structure[candidates], 0.1)
-    flat = patches(image)[candidates[structure[candidates] <= limit]]
-    flat = flat - flat.mean(axis=(1, 2), keepdims=True)
-    taper = np.outer(*2 * [signal.windows.tukey(_PATCH + 2, 0.5)[1:-1]])
-    power = np.abs(np.fft.fft2(flat * taper)) ** 2 / np.sum(taper**2)
-    grid = np.meshgrid(*[np.arange(n) * _PATCH / n for n in image.shape], indexing="ij")
-    return np.asarray(ndimage.map_coordinates(power.mean(0), grid, order=1, mode="grid-wrap"))
+    def power(self, image: Array) -> Array:
+        """The mean of |DFT|^2 / pixels over these patches of any image of that shape."""
+        flat = _patches(image)[self._chosen]
+        flat = flat - flat.mean(axis=(1, 2), keepdims=True)
+        taper = np.outer(*2 * [signal.windows.tukey(_PATCH + 2, 0.5)[1:-1]])
+        return np.asarray((np.abs(np.fft.fft2(flat * taper)) ** 2 / np.sum(taper**2)).mean(0))
+
+    def resized(self, power: Array) -> Array:
+        """A patch's spectrum at the whole image's frequencies."""
+        grid = np.meshgrid(*[np.arange(n) * _PATCH / n for n in self._shape], indexing="ij")
+        return np.asarray(ndimage.map_coordinates(power, grid, order=1, mode="grid-wrap"))
+
+
+def _patches(array: Array) -> Array:
+    windows = sliding_window_view(array, (_PATCH, _PATCH))[:: _PATCH // 2, :: _PATCH // 2]
+    return windows.reshape(-1, _PATCH, _PATCH)

@@ -46,7 +46,7 @@ def fbp(
     sinogram = _checked(sinogram, geometry.sinogram_shape, "a sinogram of (views, bins)")
     pixels = _pixels(geometry, sinogram.device)
     pixel = min(geometry.pixel_mm) / geometry.pitch_mm
-    filtered = filter_views(sinogram * pixels.ray_weights, window, cutoff, pixel)
+    filtered = filter_views(sinogram * pixels.ray_weights, window, cutoff, pixel, geometry.padding)
     return _apply(filtered, pixels.forward, pixels.transpose)
 
 
@@ -114,7 +114,7 @@ class _Pixels(_Tables):
     def __init__(self, geometry: Geometry, device: torch.device) -> None:
         super().__init__(geometry, device)
         s, pitch, k = geometry.bin_positions(), geometry.pitch_mm, geometry.divergence
-        weights = np.outer(geometry.view_weights(), 1 / (pitch * np.hypot(1, k * s)))
+        weights = geometry.ray_weights() * (1 / (pitch * np.hypot(1, k * s)))
         self.ray_weights = self.tensor(weights)
         cos, sin = np.cos(self.symmetry.angles), np.sin(self.symmetry.angles)
         table = np.broadcast_arrays(cos / pitch, sin / pitch, -s[0] / pitch, -k * sin, k * cos)

@@ -134,6 +134,8 @@ class AdaptCT(Denoiser):
             if self.recover and self.reproject:
                 data = evidence.against(estimate)
             estimate = filter_groups(data, estimate, noise, self.patch, self.group)
+        if scan.origin == "image":
+            estimate = estimate + (data - estimate).mean()
         return scan.to_image_units(estimate)
 
 

@@ -11,6 +11,7 @@ from torch.nn.functional import pad
 
 from frequencyct import Scan
 from frequencyct.methods.adaptct import rays
+from frequencyct.methods.adaptct.image_noise import ImageNoise
 from frequencyct.tomography import Window
 
 _BANDS = (0, 0.02, 0.05, 0.1, 0.17, 0.26, 0.37, 0.5)  # Their middles, in cycles a bin.
@@ -59,6 +60,8 @@ class FromRays:
         return self._reconstructed(noise, self._bands(noise), layers)
 
     def against(self, estimate: torch.Tensor) -> torch.Tensor:
+        if not self._scan.geometry.field_of_view().all():  # The image cannot explain the rays.
+            return self.images[0]
         residual = self._rays - self._scan.project(estimate)
         data = self.images[0]
         change = estimate + self._reconstructed(residual, self._bands(residual), 1)[0] - data
@@ -95,7 +98,7 @@ class FromRays:
 
 
 class FromImage:
-    """An image as it was given, with noise of one spectrum. Re-projecting it would only blur it."""
+    """An image as it was given. Re-projecting it would only blur it."""
 
     def __init__(self, scan: Scan) -> None:
         image = scan.to_mu(scan.image)
@@ -105,13 +108,14 @@ class FromImage:
         power = ndimage.gaussian_filter(spectrum.abs().square().cpu().numpy(), 4, mode="wrap")
         signal = torch.maximum(image.new_tensor(power) - noise, _LEAST_SIGNAL * noise) + 1e-30
         kept = signal / (signal + _GUIDE * noise)
-        self.images = torch.stack([image, torch.fft.ifft2(spectrum * kept, norm="ortho").real])
-        self._colours = noise.sqrt() * torch.stack([torch.ones_like(kept), kept])
+        self._noise, self._kept = ImageNoise(scan), kept
+        self.images = self._with_guide(image)
 
     def draw(self, rng: torch.Generator, layers: int) -> torch.Tensor:
-        white = torch.randn(self.images.shape[1:], generator=rng).to(self.images.device)
-        noise: torch.Tensor = torch.fft.ifft2(torch.fft.fft2(white) * self._colours[:layers]).real
-        return noise
+        return self._with_guide(self._noise.draw(rng))[:layers]
+
+    def _with_guide(self, image: torch.Tensor) -> torch.Tensor:
+        return torch.stack([image, torch.fft.ifft2(torch.fft.fft2(image) * self._kept).real])
 
     def against(self, estimate: torch.Tensor) -> torch.Tensor:
         return self.images[0]
