@@ -5,3 +5,6 @@ MAX_SIDE = 8192
 
 MAX_RAYS = 2**26
 """Views times bins."""
+
+MAX_VALUES = 2**30
+"""Of a user's own scan that are read at once, and of the result: 4 GiB in float32."""

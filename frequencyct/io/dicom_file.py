@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import ndimage
+from numpy.typing import NDArray
 
+from frequencyct.io.padding import padding
 from frequencyct.io.series import MIN_AXIAL_COSINE, Pixels, damaged, reading
 from frequencyct.units import AIR_HU
 
@@ -27,6 +28,8 @@ finally:
     del sys.modules["dl"]
     if _users_dl:
         sys.modules["dl"] = _users_dl
+
+__all__ = ["pixel_array", "pydicom", "uid"]  # Other modules take them from here, for that reason.
 
 _CT_CLASSES = {
     uid.CTImageStorage,
@@ -87,7 +90,7 @@ def read_pixels(frames: Sequence[Frame]) -> list[Pixels]:
     """These frames of one file, in HU, turned as a radiologist views them."""
     with reading(frames[0].path):
         data = pydicom.dcmread(frames[0].path)
-        return [_upright(_hu(data, frame.index), frame.orientation) for frame in frames]
+        return [upright(_hu(data, frame.index), frame.orientation) for frame in frames]
 
 
 def _cut_short(path: Path, data: Any, pixels: Any) -> bool:
@@ -164,19 +167,27 @@ def _frame(path: Path, data: Any, index: int, is_ct_class: bool) -> Frame:
     )
 
 
-def _hu(data: Any, index: int) -> Pixels:
-    stored = pixel_array(data, index=index)
+def rescale(data: Any, index: int) -> tuple[float, float]:
+    """The slope and intercept that make HU of a frame's stored values."""
     slope = _lookup(data, index, "PixelValueTransformationSequence", "RescaleSlope", 1)
     intercept = _lookup(data, index, "PixelValueTransformationSequence", "RescaleIntercept", 0)
-    hu = (stored * float(slope) + float(intercept)).astype(np.float32)
+    return float(slope), float(intercept)
+
+
+def _hu(data: Any, index: int) -> Pixels:
+    stored = pixel_array(data, index=index)
+    slope, intercept = rescale(data, index)
+    hu = (stored * slope + intercept).astype(np.float32)
     # A padding value in the range of tissue is believed only where it spreads from the corners.
-    tag, corners = data.get("PixelPaddingValue"), ([0, 0, -1, -1], [0, -1, 0, -1])
-    if isinstance(tag, int) and hu[0, 0] > AIR_HU:
-        padded = (stored.astype(np.int64) - tag) % 2**16 == 0  # The tag's sign is often wrong.
-        if padded[corners].all():
-            regions, _ = ndimage.label(padded)
-            hu[np.isin(regions, regions[corners])] = AIR_HU
+    if hu[0, 0] > AIR_HU and tagged_as_padding(data, stored[0, 0]):
+        hu[padding(hu)] = AIR_HU
     return np.asarray(hu)
+
+
+def tagged_as_padding(data: Any, stored: Any) -> Any:
+    """The tag's sign is often wrong."""
+    tag = data.get("PixelPaddingValue")
+    return isinstance(tag, int) and (stored.astype(np.int64) - tag) % 2**16 == 0
 
 
 def _transposed(orientation: Any) -> bool:
@@ -184,8 +195,8 @@ def _transposed(orientation: Any) -> bool:
     return bool(abs(orientation[1]) > abs(orientation[0]) and abs(orientation[3]) > 0.5)
 
 
-def _upright(hu: Pixels, orientation: tuple[float, ...]) -> Pixels:
-    """Put the patient's front at the top, and their left on the right."""
+def upright(hu: NDArray[Any], orientation: tuple[float, ...]) -> NDArray[Any]:
+    """A view with the patient's front at the top, and their left on the right."""
     right, down = orientation[:3], orientation[3:]
     if _transposed(orientation):
         hu, right, down = hu.T, down, right

@@ -11,6 +11,7 @@ import numpy as np
 from nibabel import openers, orientations
 
 from frequencyct import keys
+from frequencyct.io.padding import restored
 from frequencyct.io.series import MIN_AXIAL_COSINE, Pixels, Series, reading
 
 SUFFIX = re.compile(r"\.nii(\.gz)?$", re.IGNORECASE)
@@ -26,10 +27,7 @@ def read_header(path: Path, patient: str, place: str) -> Series | str:
         if len(image.shape) < 2 or np.prod(image.shape[3:]) > 1:
             return "NIfTI, but no single volume"
         affine = image.affine[:3] * _MM.get(image.header.get_xyzt_units()[0], 1.0)
-        # Axes that run to the head, the back and the left are slices, rows and columns.
-        toward: Any = orientations.io_orientation(image.affine)  # type: ignore[no-untyped-call]
-        axes = np.argsort(toward[:, 0])[::-1]
-        signs = toward[axes, 1].astype(int) * (1, -1, -1)
+        axes = _directions(image)[0]
         sizes = np.linalg.norm(affine[:, axes], axis=0)
         shape = np.array([*image.shape, 1][:3])
         slices, rows, columns = shape[axes].tolist()
@@ -41,9 +39,7 @@ def read_header(path: Path, patient: str, place: str) -> Series | str:
         with reading(path), openers.ImageOpener(str(path)) as file:
             data = type(image).from_stream(file.fobj).dataobj.get_unscaled()
             file.read()  # gzip checks its checksum only at the very end.
-            data = data.reshape(shape).transpose(axes)
-            picked = data[:: signs[0], :: signs[1], :: signs[2]][list(indices)]
-            hu: Pixels = picked.astype(np.float32, order="C")
+            hu: Pixels = _upright(image, data)[list(indices)].astype(np.float32, order="C")
             hu *= image.dataobj.slope
             hu += image.dataobj.inter
             return hu
@@ -67,3 +63,30 @@ def read_header(path: Path, patient: str, place: str) -> Series | str:
         "not axial": normal[2] < MIN_AXIAL_COSINE or sizes[1:].max() > 2 * sizes[1:].min(),
     }
     return replace(series, unsuitable=next((why for why, holds in reasons.items() if holds), None))
+
+
+def write_like(target: Path, source: Path, hu: Pixels, description: str) -> None:
+    """Upright slices as float32, with the source's axes, affine and padding."""
+    with reading(source):
+        image: Any = nibabel.load(source)
+        values = np.array(image.get_fdata(dtype=np.float32))
+    own = _upright(image, values)
+    np.copyto(own, hu, where=~restored(own, hu))
+    derived = type(image)(values, None, image.header)
+    derived.set_data_dtype(np.float32)
+    derived.header["descrip"] = description.encode()[:79]
+    nibabel.save(derived, target)
+
+
+def _directions(image: Any) -> tuple[Any, Any]:
+    """The axes that run to the head, the back and the left, and the sign of each."""
+    toward: Any = orientations.io_orientation(image.affine)  # type: ignore[no-untyped-call]
+    axes = np.argsort(toward[:, 0])[::-1]
+    return axes, toward[axes, 1].astype(int) * (1, -1, -1)
+
+
+def _upright(image: Any, data: Any) -> Any:
+    """A view of the file's array as slices, rows and columns."""
+    axes, signs = _directions(image)
+    turned = data.reshape([*image.shape, 1][:3]).transpose(axes)
+    return turned[:: signs[0], :: signs[1], :: signs[2]]

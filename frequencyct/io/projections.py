@@ -1,0 +1,254 @@
+"""Measured projections, corrected and made into scans, a detector row and an energy at a time."""
+
+from __future__ import annotations
+
+import math
+import re
+import warnings
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from frequencyct.errors import InputError, require
+from frequencyct.io import arrays, projection_checks
+from frequencyct.io.scanner import Axis, Scanner, in_radians
+from frequencyct.io.series import Pixels, reading
+from frequencyct.limits import MAX_VALUES
+from frequencyct.scan import Device, Scan
+from frequencyct.tomography import Geometry
+from frequencyct.tomography.centre import find_centre
+from frequencyct.tomography.rings import remove_rings
+
+_AXES: list[Axis] = ["energies", "views", "rows", "bins"]
+_USUAL: dict[int, list[Axis]] = {2: ["views", "bins"], 3: _AXES[1:], 4: _AXES}
+_DATA, _THETA = "exchange/data", "exchange/theta"
+_FIELDS = {"flat": "exchange/data_white", "dark": "exchange/data_dark"}
+_LEAST_TRANSMISSION = 1e-5
+
+
+def is_dxchange(path: Path) -> bool:
+    return (
+        path.suffix.lower() in arrays.HDF5 and path.is_file() and _DATA in arrays.hdf5_shapes(path)
+    )
+
+
+class Projections:
+    """A file of projections, or a folder of TIFF files. Making one reads only headers.
+
+    Attributes:
+        axes: Those of the array as it is stored.
+        energies: How many energy bins it has.
+        rows: The detector rows that are used.
+        files: Everything that is read.
+    """
+
+    def __init__(self, path: Path, scanner: Scanner) -> None:
+        self.path, self.scanner = path, scanner
+        self._held = arrays.hdf5_shapes(path) if path.suffix.lower() in arrays.HDF5 else {}
+        self._fields = {name: self._field(name) for name in _FIELDS}
+        others = {one.path for one in self._fields.values() if isinstance(one, arrays.Stored)}
+        if path.is_dir():
+            apart = {one.resolve() for one in others}
+            pages = [one for one in arrays.tiffs_in(path) if one.resolve() not in apart]
+            self._stored = arrays.tiff_stack(path, pages)
+        else:
+            default = _DATA if _DATA in self._held else None
+            self._stored, pages = arrays.open_array(path, scanner.variable or default), [path]
+        self.files = [*pages, *sorted(others - {path})]
+        shape = self._stored.shape
+        self.axes = scanner.axes or _USUAL.get(len(shape), [])
+        require(
+            len(self.axes) == len(shape) > 1,
+            f"{path} has the shape {shape}, which does not fit the axes {self.axes or _AXES}",
+        )
+        sizes = dict.fromkeys(_AXES, 1) | dict(zip(self.axes, shape, strict=True))
+        self.energies, self._all_rows = sizes["energies"], sizes["rows"]
+        first, last = scanner.rows or (0, self._all_rows - 1)
+        require(
+            0 <= first <= last < self._all_rows,
+            f"rows: [{first}, {last}] does not fit {path}, which has rows 0 to "
+            f"{self._all_rows - 1}",
+        )
+        self.rows = range(first, last + 1)
+        self.angles = self._angles(sizes["views"])
+        claimed = {"views": scanner.views, "angles": len(self.angles), "bins": scanner.bins}
+        projection_checks.require_sizes(path, claimed, sizes["views"], sizes["bins"])
+        self._centred = scanner.geometry(self.angles, sizes["bins"])
+        self.image_shape = self._centred.shape
+        most = max(
+            math.prod(self.image_shape) * len(self.reconstructed),
+            sizes["views"] * sizes["bins"] * len(self.rows),
+        )
+        require(
+            self.energies * most <= MAX_VALUES,
+            f"{path} would take {self.energies * most:,} values, past the limit of "
+            f"{MAX_VALUES:,}. Choose some rows with `rows: [first, last]`.",
+        )
+
+    @property
+    def reconstructed(self) -> range:
+        """The rows that give an image. A cone's other rows lie in no plane of the rotation."""
+        if self.scanner.beam != "cone":
+            return self.rows
+        middle = self._all_rows // 2
+        require(middle in self.rows, f"rows must include a cone's central one, {middle}")
+        return range(middle, middle + 1)
+
+    @cached_property
+    def geometry(self) -> Geometry:
+        """The centre and any overhang are found on the middle row of the first energy."""
+        row = self.reconstructed[len(self.reconstructed) // 2]
+        sinogram, centred = self._logged(0, row), self._centred
+        overhangs = projection_checks.check(self.path, sinogram, centred, bool(self.scanner.axes))
+        middle, centre = (centred.bins - 1) / 2, self.scanner.centre
+        if centre == "auto":
+            centre = find_centre(self.sinogram(0, row), centred) or middle
+        require(
+            abs(centre - middle) <= centred.bins / 4 + 1,
+            f"centre: {centre:g} is not in the middle half of the {centred.bins} bins. It counts "
+            "bins from the first one's middle.",
+        )
+        if centred.missing_degrees:
+            message = f"the views lack {centred.missing_degrees:.0f} degrees of what FBP needs"
+            warnings.warn(f"{self.path}: {message}, so the image will be smeared", stacklevel=2)
+        pad = overhangs if self.scanner.pad == "auto" else self.scanner.pad
+        return replace(
+            centred, offset_mm=(middle - centre) * centred.bin_mm, padding=pad * (centred.bins // 2)
+        )
+
+    @property
+    def centre(self) -> float:
+        return (self.geometry.bins - 1) / 2 - self.geometry.offset_mm / self.geometry.bin_mm
+
+    @property
+    def summary(self) -> str:
+        """What was read and found, for the user to check."""
+        geometry = self.geometry
+        words = [
+            f"{self.scanner.beam.capitalize()} beam, {geometry.views} views over "
+            f"{np.degrees(np.ptp(self.angles)):.1f} degrees, {geometry.bins} bins, centre "
+            f"{self.centre:g}.",
+            "There is no bin_mm, so a bin counts as 1 mm." * (not self.scanner.bin_mm),
+            "The object overhangs the detector, so FBP pads it." * bool(geometry.padding),
+            f"Rows are taken one by one, and only the central one, {self.reconstructed[0]}, is "
+            "reconstructed." * (self.scanner.beam == "cone"),
+        ]
+        return " ".join(filter(None, words))
+
+    def scan(self, energy: int = 0, row: int | None = None, device: Device = None) -> Scan:
+        """By default, of the first row that gives an image."""
+        sinogram = self.sinogram(energy, self.reconstructed[0] if row is None else row)
+        given = torch.from_numpy(sinogram).to(device)
+        return Scan(given, self.geometry, "measured", self.scanner.mu_water)
+
+    def sinogram(self, energy: int, row: int) -> Pixels:
+        """Line integrals (views, bins), after every correction."""
+        logged = self._logged(energy, row)
+        raw = self._fields["flat"] is not None
+        rings = raw if self.scanner.rings == "auto" else self.scanner.rings
+        return remove_rings(logged) if rings else logged
+
+    def as_stored(self, sinograms: Pixels) -> Pixels:
+        """(energies, rows, views, bins) in the input's order of axes."""
+        spare = [name for name in _AXES if name not in self.axes]
+        order = [("energies", "rows", "views", "bins").index(name) for name in (*self.axes, *spare)]
+        turned = sinograms.transpose(order)
+        return turned.reshape(turned.shape[: len(self.axes)])
+
+    def _logged(self, energy: int, row: int) -> Pixels:
+        values, flat, dark = self._values
+        at = energy, slice(None), row - self.rows.start
+        if flat is None:
+            return np.array(values[at])
+        gain = flat[at] - dark[at]
+        transmission = (values[at] - dark[at]) / np.where(gain > 0, gain, np.inf)
+        logged = -np.log(np.maximum(transmission, _LEAST_TRANSMISSION))
+        alive = gain[0] > 0
+        require(
+            alive.mean() > 0.5, f"{self.path}: flat is no brighter than dark. Are they swapped?"
+        )
+        for view in logged if not alive.all() else ():
+            view[~alive] = np.interp(np.flatnonzero(~alive), np.flatnonzero(alive), view[alive])
+        return np.asarray(logged, np.float32)
+
+    @cached_property
+    def _values(self) -> tuple[Pixels, Pixels | None, Pixels]:
+        """The data, and the mean flat and dark fields, each (energies, views, rows, bins)."""
+        values = self._arranged(self._stored, self.axes)
+        flat, dark = (self._mean_field(name, values.shape) for name in _FIELDS)
+        require(flat is not None or dark is None, f"{self.path}: `dark` needs a `flat` too")
+        projection_checks.require_units(self.path, values, flat)
+        return values, flat, np.zeros_like(values[:, :1]) if dark is None else dark
+
+    def _arranged(self, stored: arrays.Stored, axes: list[Axis]) -> Pixels:
+        rows = slice(self.rows.start, self.rows.stop)
+        values = stored.read(tuple(rows if name == "rows" else slice(None) for name in axes))
+        order = [*axes, *(name for name in _AXES if name not in axes)]
+        values = values.reshape(*values.shape, *[1] * (4 - len(axes)))
+        return values.transpose([order.index(name) for name in _AXES])
+
+    def _mean_field(self, name: str, shape: tuple[int, ...]) -> Pixels | None:
+        field, one_view = self._fields[name], (shape[0], 1, *shape[2:])
+        if not isinstance(field, arrays.Stored):
+            return None if field is None else np.full(one_view, field, np.float32)
+        axes = [one for one in self.axes if one != "views" or len(field.shape) == len(self.axes)]
+        sizes = dict(zip(self.axes, self._stored.shape, strict=True))
+        require(
+            len(axes) == len(field.shape)
+            and all(
+                one == "views" or sizes[one] == n for one, n in zip(axes, field.shape, strict=True)
+            ),
+            f"{name} has the shape {field.shape}, which does not fit projections of {sizes}",
+        )
+        return np.asarray(self._arranged(field, axes).mean(1, keepdims=True))
+
+    def _field(self, name: str) -> arrays.Stored | float | None:
+        given: float | str | None = getattr(self.scanner, name)
+        if given is None and _FIELDS[name] in self._held:
+            return arrays.open_array(self.path, _FIELDS[name])
+        return arrays.open_array(*self._located(given)) if isinstance(given, str) else given
+
+    def _located(self, name: str) -> tuple[Path, str | None]:
+        file, variable = self.scanner.located(name)
+        return file or self.path, variable
+
+    def _angles(self, views: int) -> NDArray[np.float64]:
+        scanner = self.scanner
+        if scanner.arc_degrees is not None or scanner.step_degrees is not None:
+            step = scanner.step_degrees or (scanner.arc_degrees or 0) / views
+            name = "step_degrees times the views" if scanner.step_degrees else "arc_degrees"
+            return in_radians(np.arange(views) * step, True, name)
+        for name in ("angles_degrees", "angles_radians"):
+            if (given := getattr(scanner, name)) is not None:
+                angles = self._listed(given) if isinstance(given, str) else np.array(given)
+                require(angles.size, f"{name} is empty")
+                return in_radians(angles, name == "angles_degrees", name)
+        if _THETA not in self._held:
+            raise InputError(
+                f"{self.path} has no angles. In the geometry, give arc_degrees (such as 180 or "
+                "360), step_degrees, angles_degrees or angles_radians."
+            )
+        import h5py
+
+        with reading(self.path), h5py.File(self.path) as file:
+            theta, unit = file[_THETA][()].ravel(), str(file[_THETA].attrs.get("units", "")).lower()
+        # DXchange asks for degrees, but files that name no unit are often in radians.
+        degrees = "deg" in unit or ("rad" not in unit and np.ptp(theta) > 7)
+        return in_radians(theta, degrees, f"{_THETA} in {self.path}")
+
+    def _listed(self, name: str) -> NDArray[np.floating]:
+        path, variable = self._located(name)
+        if path.suffix.lower() in arrays.SUFFIXES:
+            return arrays.open_array(path, variable).read().ravel()
+        from charset_normalizer import from_path
+
+        require(path.is_file() and path.stat().st_size < 2**24, f"{path} is no list of angles")
+        text = str(from_path(path).best() or "").lstrip("\ufeff")
+        try:
+            return np.array(re.findall(r"[^\s,;]+", re.sub("#.*", "", text)), float)
+        except ValueError:
+            raise InputError(f"{path} must hold only numbers, with decimal points") from None

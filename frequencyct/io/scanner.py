@@ -1,0 +1,106 @@
+"""What a user says of measured projections: the keys of a geometry file."""
+
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from frequencyct.errors import require
+from frequencyct.tomography import Geometry
+
+Axis = Literal["energies", "views", "rows", "bins"]
+
+_TURN = 2 * math.pi
+
+
+@dataclass(frozen=True)
+class Scanner:
+    """docs/projections.md has each field. The files that it names start from ``folder``."""
+
+    beam: Literal["parallel", "fan", "cone"] = "parallel"
+    bin_mm: float | None = None
+    source_mm: float | None = None
+    detector_mm: float | None = None
+    arc_degrees: float | None = None
+    step_degrees: float | None = None
+    angles_degrees: list[float] | str | None = None
+    angles_radians: list[float] | str | None = None
+    centre: float | Literal["auto"] = "auto"
+    flat: float | str | None = None
+    dark: float | str | None = None
+    rings: bool | Literal["auto"] = "auto"
+    pad: bool | Literal["auto"] = "auto"
+    size: int | None = None
+    pixel_mm: float | None = None
+    mu_water: float | None = None
+    variable: str | None = None
+    axes: list[Axis] | None = None
+    views: int | None = None
+    bins: int | None = None
+    rows: tuple[int, int] | None = None
+    folder: Path = Path()
+
+    def __post_init__(self) -> None:
+        for name in ("bin_mm", "source_mm", "detector_mm", "size", "pixel_mm", "mu_water"):
+            value = getattr(self, name)
+            require(value is None or value > 0, f"{name} must be above 0, got {value}")
+        distances = self.source_mm, self.detector_mm
+        if self.beam == "parallel":
+            require(not any(distances), "source_mm and detector_mm need beam: fan or cone")
+            require(self.bin_mm or not (self.mu_water or self.pixel_mm), "it needs bin_mm")
+        else:
+            require(
+                all(distances) and self.bin_mm,
+                f"a {self.beam} beam needs source_mm, detector_mm and bin_mm",
+            )
+        ways = self.arc_degrees, self.step_degrees, self.angles_degrees, self.angles_radians
+        require(
+            sum(way is not None for way in ways) < 2,
+            "give only one of arc_degrees, step_degrees, angles_degrees and angles_radians",
+        )
+        axes = self.axes or ["views", "bins"]
+        require(
+            {"views", "bins"} <= set(axes) and len(set(axes)) == len(axes),
+            "axes must name views and bins, and no axis twice",
+        )
+
+    @property
+    def files(self) -> list[Path]:
+        """The other files that it names."""
+        names = self.flat, self.dark, self.angles_degrees, self.angles_radians
+        return [path for name in names if isinstance(name, str) and (path := self.located(name)[0])]
+
+    def located(self, name: str) -> tuple[Path | None, str | None]:
+        """The file and variable of ``path``, ``path:variable`` or ``:variable``."""
+        match = re.fullmatch(r"(|.*\.\w+):(.+)", name)
+        file, variable = match.groups() if match else (name, None)
+        return self.folder / Path(file).expanduser() if file else None, variable
+
+    def geometry(self, angles: NDArray[np.float64], bins: int) -> Geometry:
+        """With the axis on the detector's middle. By default the image spans the detector."""
+        bin_mm = self.bin_mm or 1.0
+        pitch = bin_mm * (self.source_mm or 1) / (self.detector_mm or 1)
+        half_fan = math.atan(bins * pitch / 2 / (self.source_mm or math.inf))
+        width = bins * pitch * math.cos(half_fan)
+        pixel = self.pixel_mm or (width / self.size if self.size else pitch)
+        side = self.size or max(round(width / pixel), 1)
+        distances = self.source_mm, self.detector_mm
+        return Geometry(
+            (side, side), (pixel, pixel), tuple(angles), bins, bin_mm, *distances, partial=True
+        )
+
+
+def in_radians(angles: NDArray[np.floating], degrees: bool, name: str) -> NDArray[np.float64]:
+    """Refuses angles whose span fits only the other unit."""
+    span = float(np.ptp(angles))
+    if degrees:
+        require(span > _TURN + 0.5, f"{name} spans only {span:.3g} degrees: are these radians?")
+        require(span <= 1440, f"{name} spans {span:.0f} degrees, which is over four turns")
+    else:
+        require(span < 4 * _TURN, f"{name} spans {span:.0f} radians: these look like degrees")
+        require(span > 0.1, f"{name} spans only {span:.3g} radians")
+    return np.asarray(angles, np.float64) * (math.pi / 180 if degrees else 1)

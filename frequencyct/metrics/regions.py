@@ -1,0 +1,170 @@
+"""Scores that need no reference: SNR, CNR, the noise's spectrum and the width of edges."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from frequencyct.errors import require
+from frequencyct.io.padding import padding
+from frequencyct.metrics import spectra
+from frequencyct.metrics.edges import fit_edge
+
+Array = NDArray[np.floating]
+Square = tuple[int, int, int]
+"""Its centre's row and column, and its side, in pixels."""
+
+MIN_SIDE = 6
+_FLATS, _EDGES, _TRIED = 8, 8, 40
+_SEPARATE = 1.0  # In the noise's deviations: a background's mean is at least this far away.
+
+
+@dataclass(frozen=True)
+class Regions:
+    """``flat`` squares give the noise's spectrum, and each of ``edges`` holds one edge."""
+
+    signal: Square | None = None
+    background: Square | None = None
+    flat: list[Square] = field(default_factory=list)
+    edges: list[Square] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        for name, square in self.named():
+            require(
+                square[2] >= MIN_SIDE,
+                f"{name} is [row, column, side], with a side of {MIN_SIDE} or more; got "
+                f"{list(square)}",
+            )
+        require(len({one[2] for one in self.flat}) < 2, "the flat squares must all have one side")
+
+    def named(self) -> list[tuple[str, Square]]:
+        every = [("signal", self.signal), ("background", self.background)]
+        every += [(name, one) for name in ("flat", "edges") for one in getattr(self, name)]
+        return [(name, square) for name, square in every if square]
+
+    def require_inside(self, shape: tuple[int, ...]) -> None:
+        for name, square in self.named():
+            require(
+                all(0 <= at.start < at.stop <= n for at, n in zip(box(square), shape, strict=True)),
+                f"{name} {list(square)} leaves the image of {shape[0]} rows and {shape[1]} "
+                "columns. "
+                "It is [row, column, side], of the square's centre, counted from 0.",
+            )
+
+
+class Quality(NamedTuple):
+    """``noise_sd`` is in the image's unit, and ``noise_frequency`` in cycles a mm."""
+
+    snr: float
+    cnr: float
+    noise_sd: float
+    noise_frequency: float
+    edge_mm: float
+
+
+def box(square: Square) -> tuple[slice, slice]:
+    top, left = (at - square[2] // 2 for at in square[:2])
+    return slice(top, top + square[2]), slice(left, left + square[2])
+
+
+def noise_power(image: Array, regions: Regions, pixel_mm: tuple[float, float]) -> Array:
+    """The 2-D spectrum of the flat squares, each less its quadratic trend."""
+    squares = np.stack([image[box(one)] for one in regions.flat])
+    return spectra.noise_power(spectra.detrended(squares), pixel_mm)
+
+
+def quality(
+    image: Array, regions: Regions, pixel_mm: tuple[float, float], air: float = -1000
+) -> Quality:
+    """SNR counts the signal from the value of ``air``, since water's 0 HU is no lack of signal.
+
+    CNR is the difference of the two means over the root of their mean variance. The edge is the
+    median of the edges' widths. What the regions do not allow is NaN.
+    """
+    signal, background = (
+        image[box(one)].astype(np.float64) if one else np.full(2, np.nan)
+        for one in (regions.signal, regions.background)
+    )
+    noise = frequency = np.nan
+    if regions.flat:
+        power = noise_power(image, regions, pixel_mm)
+        noise = np.sqrt(power.mean() / np.prod(pixel_mm))
+        frequency = spectra.radial(power, pixel_mm).mean_frequency
+    widths = [fit_edge(image[box(one)], pixel_mm).width_mm for one in regions.edges]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        snr = (signal.mean() - air) / signal.std(ddof=1)
+        spread = np.sqrt((signal.var(ddof=1) + background.var(ddof=1)) / 2)
+        cnr = abs(signal.mean() - background.mean()) / spread
+    return Quality(*map(float, (snr, cnr, noise, frequency, np.median(widths or [np.nan]))))
+
+
+def find(
+    noisy: Array,
+    pixel_mm: tuple[float, float],
+    air: float = -1000,
+    given: Regions | None = None,
+    valid: NDArray[np.bool_] | None = None,
+) -> Regions:
+    """``given``, with what it lacks found on the noisy image, within its ``valid`` pixels.
+
+    Squares are ranked on a blurred copy, so that the choice hardly depends on their noise.
+    """
+    given, side = given or Regions(), int(np.clip(min(noisy.shape) // 25, 8, 32))
+    given.require_inside(noisy.shape)
+    valid = ~padding(noisy) & (True if valid is None else valid)
+    smooth = ndimage.gaussian_filter(noisy.astype(np.float64) - air, side / 8)
+    level = ndimage.uniform_filter(smooth, side)
+    rough = ndimage.maximum_filter(smooth, side) - ndimage.minimum_filter(smooth, side)
+    inside = ndimage.minimum_filter(valid, side + 2, mode="constant")
+    if not inside.any():
+        return given
+    dense = level >= 0.5 * np.median(
+        level[inside & (level >= min(level[inside].mean(), level[inside].max()))]
+    )
+    flat = list(islice(_least(rough, inside & dense, side), _FLATS))
+    # In anatomy only a few squares are flat.
+    flat = [one for one in flat if rough[one[:2]] <= 2 * rough[flat[0][:2]]]
+    found = replace(given, signal=given.signal or next(iter(flat), None), flat=given.flat or flat)
+    if found.signal and not found.background:
+        apart = abs(level - level[found.signal[:2]]) > _SEPARATE * noisy[box(found.signal)].std()
+        # Air is the last choice: scanners cut its noise off at their lowest value.
+        tissue = inside & apart & dense & (rough <= 3 * rough[found.signal[:2]])
+        others = tissue if tissue.any() else inside & apart
+        found = replace(found, background=next(_least(rough, others, side), None))
+    return replace(
+        found, edges=given.edges or _edges(noisy, pixel_mm, valid, max(side * 3 // 5, 8))
+    )
+
+
+def _edges(
+    noisy: Array, pixel_mm: tuple[float, float], valid: NDArray[np.bool_], side: int
+) -> list[Square]:
+    """Of the steepest places, those that one step explains best."""
+    steep = ndimage.gaussian_gradient_magnitude(noisy.astype(np.float64), 2)
+    inside = ndimage.minimum_filter(valid, side + 6, mode="constant")
+    tried = islice(_least(-steep, inside & (steep > 0), side), _TRIED)
+    fits = {one: fit_edge(noisy[box(one)], pixel_mm) for one in tried}
+    room = side * min(pixel_mm)
+    whole = [one for one, edge in fits.items() if edge.width_mm + 2 * abs(edge.offset_mm) < room]
+    return sorted(
+        (one for one in whole if fits[one].clarity > 4), key=lambda one: -fits[one].clarity
+    )[:_EDGES]
+
+
+def _least(cost: Array, allowed: NDArray[np.bool_], side: int) -> Iterator[Square]:
+    """Squares that do not overlap, from the least cost up."""
+    cost = np.where(allowed, cost, np.inf)
+    while True:
+        row, column = map(int, np.unravel_index(cost.argmin(), cost.shape))
+        if cost[row, column] == np.inf:
+            return
+        yield row, column, side
+        cost[max(row - side + 1, 0) : row + side, max(column - side + 1, 0) : column + side] = (
+            np.inf
+        )
