@@ -26,7 +26,8 @@ def calibrate(arguments: Sequence[str], paths: Paths, target: str | None, count:
     if "dose" in typed:
         dose = overrides.single({"dose": typed["dose"]})["dose"]
         require(
-            dose != "real", "dose is the fraction of the full dose that the target has, as 0.25"
+            not isinstance(dose, str),
+            "dose is the fraction of the full dose that the target has, as 0.25",
         )
     simulation, protocol = Simulation(**asked[0].simulation), session.experiment.settings.protocol
     found = [one for own in session.datasets().values() for one in own]

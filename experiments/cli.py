@@ -37,6 +37,12 @@ LowDose = Annotated[
     list[Path] | None,
     typer.Option(metavar="DIR", help="Real low-dose images of the slices in --data."),
 ]
+Geometry = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="The scanner of measured projections, in YAML.")
+]
+Regions = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Where SNR, CNR, noise and edges are measured.")
+]
 Debug = Annotated[bool, typer.Option("--debug", help="Stop with a traceback at a fault.")]
 Out = Annotated[Path, typer.Argument(metavar="DIR", help="The folder that a sweep wrote to.")]
 
@@ -81,6 +87,8 @@ def sweep(
         Path | None, typer.Option(metavar="FILE", help="Your own experiment, in YAML.")
     ] = None,
     low_dose: LowDose = None,
+    geometry: Geometry = None,
+    regions: Regions = None,
     slices: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A CSV file that lists the slices to score.")
     ] = None,
@@ -109,6 +117,8 @@ def sweep(
       frequencyct sweep --data ct method=fbp,frequencyct dose=0.25,0.1 seed=0,1
       frequencyct sweep experiment=paper --data DIR table=1,4 dataset=lidc,mayo2016
       frequencyct sweep experiment=open --data DIR
+      frequencyct sweep experiment=real --data DIR
+      frequencyct sweep experiment=task
     Other overrides:
       budget=published|fast|smoke  protocol=  device=  split=  noise=estimated|oracle  fit_scope=
       dataset.slices_per_patient=1  simulation.photons=5e5  methods.frequencyct.n=2,4
@@ -121,7 +131,7 @@ def sweep(
             processes.context()  # It loads torch for the workers while this process loads its own.
         from frequencyct.experiments.sweep import sweep
 
-        files = map(_path, (slices, settings, experiment, out))
+        files = map(_path, (slices, settings, experiment, out, geometry, regions))
         paths = Paths(_paths(data), _paths(low_dose), _paths(plugin), *files)
         fine = sweep(
             overrides or (),
@@ -240,7 +250,47 @@ def export(
 
 
 @app.command()
-def report(folder: Out, overrides: Overrides = None) -> None:
+def denoise(
+    source: Annotated[Path, typer.Argument(metavar="INPUT", help="A scan's file or folder.")],
+    target: Annotated[Path, typer.Argument(metavar="OUTPUT", help="Where the result goes.")],
+    overrides: Overrides = None,
+    method: Annotated[
+        str | None, typer.Option(metavar="NAME", help="[default: adaptct, or the plugin's]")
+    ] = None,
+    plugin: Plugins = None,
+    geometry: Geometry = None,
+    projections: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Save denoised projections too, by default zsn2n's."),
+    ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace existing results.")
+    ] = False,
+    debug: Debug = False,
+) -> None:
+    """Denoise your own images or measured projections. An interrupted run goes on.
+
+    \b
+    For example:
+      frequencyct denoise dicom-folder denoised-folder
+      frequencyct denoise volume.nii.gz denoised.nii.gz
+      frequencyct denoise slices.npy denoised.npy pixel_mm=0.7
+      frequencyct denoise tooth.h5 tooth.tif
+      frequencyct denoise sinogram.mat image.npy --geometry scanner.yaml
+    Other overrides:
+      budget=  seed=  device=  units=hu|other  variable=  methods.METHOD.FIELD=  geometry.KEY=
+    """
+    with _plain_errors(debug):
+        from frequencyct.experiments.denoise import Request, denoise
+
+        files = _paths(plugin), _path(geometry), _path(projections)
+        request = Request(source.expanduser(), target.expanduser(), method, *files, overwrite)
+        fine = denoise(request, overrides or (), debug)
+    raise typer.Exit(0 if fine else 1)
+
+
+@app.command()
+def report(folder: Out, overrides: Overrides = None, regions: Regions = None) -> None:
     """Write the tables and report again from DIR alone.
 
     \b
@@ -251,7 +301,7 @@ def report(folder: Out, overrides: Overrides = None) -> None:
     with _plain_errors():
         from frequencyct.experiments import report
 
-        counts = report.again(folder, overrides or ())
+        counts = report.again(folder, overrides or (), _path(regions))
     raise typer.Exit(1 if counts["failed"] else 0)
 
 

@@ -20,7 +20,6 @@ from frequencyct.experiments.console import counted, duration
 from frequencyct.experiments.plan import Cell, Fit, Job, Plan
 from frequencyct.experiments.store import Store
 from frequencyct.registry import Registry
-from frequencyct.simulate import Simulation
 from frequencyct.training.loop import exact_convolutions
 
 _PROBED = {"cpu": 192**2, "cuda": 1024**2}  # The most samples in a timed step.
@@ -114,13 +113,9 @@ class Estimator:
     def _modelled(self, job: Job) -> float | None:
         variant = self.plan.variants[job.variant]
         scan = self.plan.first_scan(job)
-        one, settings = (
-            self.plan.slices[scan.slice],
-            self.plan.conditions[scan.condition].simulation,
-        )
         alone = isinstance(job, Cell) and job.fit is None
         method = self.registry.create(variant.method, variant.budget, variant.overrides)
-        work = method.work(Simulation(**settings).geometry(one.shape, one.pixel_mm), alone)
+        work = method.work(self.plan.geometry(scan), alone)
         if work is None:
             return None
         trains = alone or isinstance(job, Fit)

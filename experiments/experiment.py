@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from frequencyct import options
 from frequencyct.denoiser import FitScope
@@ -32,7 +32,7 @@ _NOISE = ("photons", "electronic_variance", "projector")  # A real scan has no u
 class Axes:
     """The options that a comma sweeps, besides those that make rows and ``simulation.*``."""
 
-    dose: list[float | Literal["real"]] = field(default_factory=lambda: [0.25, 0.1])
+    dose: list[Dose] = field(default_factory=lambda: [0.25, 0.1])
     dataset: list[str] = field(default_factory=lambda: [FOLDERS])
     seed: list[int] = field(default_factory=lambda: [0])
     table: list[str] = field(default_factory=list)
@@ -108,6 +108,10 @@ def compose(
     written = _values(own.options, registry, own.folder)
     if paths.low_dose and name == "folder":
         defaults["dose"] = ["real"]
+    if paths.geometry and name == "folder":
+        defaults["dose"] = ["measured"]
+    if name == "task" and not paths.data:
+        defaults["dataset"] = [one.replace(FOLDERS, "demo") for one in defaults["dataset"]]
     if own.variants and not own.base:
         written.setdefault("method", ["fbp"])
     (written if "method" in written else defaults)["method"] += _extras(own, registry)
@@ -201,7 +205,20 @@ def _grid(
         wanted += [row for row in rows(listed, named, registry) if row not in wanted]
     if len({row.variant.budget for row in wanted}) > 1:
         wanted = list(map(_with_budget, wanted))
-    return Grid(name, table.title, table.layout, columns, wanted)
+    return Grid(name, table.title, _layout(table.layout, columns), columns, wanted)
+
+
+def _layout(layout: TableLayout, columns: list[Asked]) -> TableLayout:
+    """Scans with no reference get the scores that need none."""
+    doses = {column.dose for column in columns}
+    require(
+        layout != "task" or not doses & {"real", "measured"},
+        "lesions are inserted before projection, so a task needs a simulated dose such as 0.1",
+    )
+    if layout in ("cost", "regions") or "measured" not in doses:
+        return layout
+    require(len(doses) == 1, "dose=measured has no reference. Give other doses their own table.")
+    return "regions"
 
 
 def _with_budget(row: Wanted) -> Wanted:
@@ -217,9 +234,9 @@ def _columns(part: Values) -> list[Asked]:
         for chosen in combinations(swept):
             simulation = options.build(Simulation, chosen, "simulation")
             for dose in axes.dose:
-                if dose != "real":
+                if not isinstance(dose, str):
                     simulation.count_model(dose)
-                names = [name for name in chosen if dose != "real" or name not in _NOISE]
+                names = [name for name in chosen if not isinstance(dose, str) or name not in _NOISE]
                 given = {name: getattr(simulation, name) for name in names}
                 label = overrides.spell_all({k: v for k, v in given.items() if len(swept[k]) > 1})
                 columns.append(Asked(dataset, dose, given, label))

@@ -36,7 +36,7 @@ def export(results: Results, folder: Path, format: str) -> None:
         rows, "", console=console.err, transient=True, disable=not console.err.is_terminal
     ):
         own = results.scan(row)
-        scan = Scan(own.given, own.geometry, own.origin)  # Without any true noise model.
+        scan = Scan(own.given, own.geometry, own.origin, own.mu_water)  # No true noise model.
         names.append(f"{scan_name(scan)}.{format}")
         if not (folder / names[-1]).exists():
             buffer = io.BytesIO()
@@ -61,8 +61,10 @@ def _variables(scan: Scan) -> dict[str, Any]:
         "sinogram": scan.sinogram.numpy(),
         "image": scan.image.numpy(),
         "origin": scan.origin,
-        "units": "sinogram: post-log line integrals, views x bins; image: HU, rows x columns",
-        "mu_water_per_mm": scan.mu_water,
+        "units": "sinogram: post-log line integrals, views x bins; image: "
+        + ("HU" if scan.mu_water else "attenuation per mm")
+        + ", rows x columns",
+        "mu_water_per_mm": scan.mu_water or np.nan,
         "noise_variance": scan.noise.variance.numpy(),
         "noise_sigma_hu": scan.noise.sigma,
         "beam": geometry.beam,

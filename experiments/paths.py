@@ -16,6 +16,8 @@ class Paths:
     settings: Path | None = None
     experiment: Path | None = None
     out: Path | None = None
+    geometry: Path | None = None
+    regions: Path | None = None
 
     def over(self, other: Paths) -> Paths:
         """These, and the other's where these have none."""

@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from frequencyct import keys
 
-Dose = float | Literal["real"]
-TableLayout = Literal["methods", "datasets", "ablation", "cost"]
+if TYPE_CHECKING:
+    from frequencyct.tomography import Geometry
+
+Dose = float | Literal["real", "measured"]
+TableLayout = Literal["methods", "datasets", "ablation", "cost", "regions", "task"]
 
 FITTED = "fitted to the published FBP row"
 
@@ -19,7 +22,8 @@ class Slice(NamedTuple):
     """``number`` counts from the feet, within the series. ``key`` names the stored reference.
 
     ``stack`` has, for this slice and those adjacent, the index in the plan and the offset in mm.
-    ``low`` names its stored real low-dose image.
+    ``low`` names its stored real low-dose image. With a ``scanner``, which is one of the plan's,
+    ``key`` names a measured sinogram instead. ``marks`` are the fields of each inserted `Mark`.
     """
 
     dataset: str
@@ -34,17 +38,24 @@ class Slice(NamedTuple):
     low: str | None = None
     thickness_mm: float | None = None
     kernel: str = ""
+    scanner: str | None = None
+    marks: Sequence[Sequence[Any]] = ()
 
 
 class Condition(NamedTuple):
     """A dose on a scanner. ``label`` spells the simulation's swept fields.
 
-    At the dose ``real`` nothing is simulated, and the scanner is only that of the re-projection.
+    At the doses ``real`` and ``measured`` nothing is simulated, and the scanner is only that of an
+    image's re-projection. The second has no reference.
     """
 
     dose: Dose
     simulation: dict[str, Any]
     label: str
+
+    @property
+    def simulated(self) -> bool:
+        return not isinstance(self.dose, str)
 
 
 class Variant(NamedTuple):
@@ -140,7 +151,7 @@ class Column(NamedTuple):
 
 
 class Row(NamedTuple):
-    """A variant as one table names it. With ``real_only``, only real columns have it."""
+    """A variant as one table names it. With ``real_only``, only columns of images have it."""
 
     variant: int
     label: str
@@ -162,6 +173,11 @@ class TablePlan(NamedTuple):
         """Its files' name."""
         return f"table{self.name}" if self.name.isdecimal() else self.name
 
+    @property
+    def has_scores(self) -> bool:
+        """Whether it holds PSNR, SSIM and RMSE."""
+        return self.layout in ("methods", "datasets", "ablation")
+
 
 _NARROWED = {"scan": "(zero-shot adaptation)", "volume": "(fitted on its own volume)"}
 
@@ -179,6 +195,8 @@ class Plan:
     datasets: list[About] = field(default_factory=list)
     tables: list[TablePlan] = field(default_factory=list)
     view: dict[str, Any] = field(default_factory=dict)
+    scanners: dict[str, dict[str, Any]] = field(default_factory=dict)
+    regions: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:
         values = {one.name: getattr(self, one.name) for one in fields(self)}
@@ -199,10 +217,11 @@ class Plan:
             "datasets": About,
             "tables": _table,
         }
-        lists = {
+        lists: dict[str, Any] = {
             name: [kind(**item) for item in data.get(name, [])] for name, kind in kinds.items()
         }
-        plan = cls(data["experiment"], data["protocol"], view=data.get("view", {}), **lists)
+        mappings = {name: data.get(name, {}) for name in ("view", "scanners", "regions")}
+        plan = cls(data["experiment"], data["protocol"], **lists, **mappings)
         if not plan.tables:  # Before format 3, every variant met every dataset and condition.
             names = dict.fromkeys(one.dataset for one in plan.slices)
             columns = [Column(name, k) for name in names for k in range(len(plan.conditions))]
@@ -226,8 +245,20 @@ class Plan:
     def about(self, dataset: str) -> About:
         return next(one for one in self.datasets if one.name == dataset)
 
-    def is_real(self, scan: PlannedScan) -> bool:
-        return self.conditions[scan.condition].dose == "real"
+    @property
+    def measures_regions(self) -> bool:
+        return any(table.layout == "regions" for table in self.tables)
+
+    def geometry(self, scan: PlannedScan) -> Geometry:
+        from frequencyct.simulate import Simulation
+        from frequencyct.tomography import Geometry
+
+        one = self.slices[scan.slice]
+        if one.scanner:
+            return Geometry(**self.scanners[one.scanner]["geometry"])
+        return Simulation(**self.conditions[scan.condition].simulation).geometry(
+            one.shape, one.pixel_mm
+        )
 
     def shown(self, row: Row) -> Variant:
         return self.variants[row.variant]._replace(label=row.label, name=row.name)

@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from itertools import product
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 from frequencyct import keys
 from frequencyct.denoiser import FitScope
 from frequencyct.errors import InputError, require
 from frequencyct.experiments import room
 from frequencyct.experiments.datasets.dataset import Dataset
+from frequencyct.experiments.datasets.measured import Measured, Sinograms
 from frequencyct.experiments.experiment import Asked, Experiment, Grid
 from frequencyct.experiments.overrides import MAX_CELLS
 from frequencyct.experiments.photons import Calibrations, Photons
@@ -44,6 +45,15 @@ class Placed(NamedTuple):
         return self.asked.dose == "real"
 
     @property
+    def simulated(self) -> bool:
+        return not isinstance(self.asked.dose, str)
+
+    @property
+    def of_images(self) -> bool:
+        """Whether methods are given images, which some of them re-project."""
+        return not (self.simulated or isinstance(self.dataset.holding, Measured))
+
+    @property
     def group(self) -> tuple[str, bool]:
         """Columns of one group have the same slices."""
         return self.dataset.name, self.real
@@ -68,9 +78,10 @@ class Planner:
         datasets: Mapping[str, Sequence[Dataset]],
         store: Store,
         control: Variant,
+        regions: dict[str, dict[str, Any]],
     ) -> None:
         self.experiment, self.store, self._control = experiment, store, control
-        self.calibrations = Calibrations(store)
+        self.calibrations, self._regions = Calibrations(store), regions
         self._datasets = {one.name: one for own in datasets.values() for one in own}
         self._columns = {grid.name: _placed(grid, datasets) for grid in experiment.tables}
         every = [column for own in self._columns.values() for column in own]
@@ -104,7 +115,17 @@ class Planner:
         """
         experiment = self.experiment
         about = experiment.name, experiment.settings.protocol
-        plan = Plan(*about, self.slices.all, [], [], [], [], view=experiment.view)
+        plan = Plan(
+            *about,
+            self.slices.all,
+            [],
+            [],
+            [],
+            [],
+            view=experiment.view,
+            scanners=self.slices.scanners,
+            regions=self._regions,
+        )
         needed: dict[tuple[str, bool], dict[int, dict[int, None]]] = defaultdict(dict)
         places: dict[str, int] = {}
         for grid in experiment.tables:
@@ -116,12 +137,12 @@ class Planner:
             if (
                 scores
                 and not controlled
-                and any(one.real and not self.absent[one.group] for one in placed)
+                and any(one.of_images and not self.absent[one.group] for one in placed)
             ):
                 rows.append(_row(plan, places, Wanted(self._control))._replace(real_only=True))
             columns = {self._column(plan, one, calibrate): one for one in placed}
             for column, one in columns.items():
-                own = [row.variant for row in rows if one.real or not row.real_only]
+                own = [row.variant for row in rows if one.of_images or not row.real_only]
                 needed[one.group].setdefault(column.condition, {}).update(dict.fromkeys(own))
             plan.tables.append(TablePlan(grid.name, grid.title, grid.layout, list(columns), rows))
         plan.datasets.extend(one.about() for one in self._datasets.values())
@@ -134,10 +155,10 @@ class Planner:
     def _column(self, plan: Plan, placed: Placed, calibrate: bool) -> Column:
         asked, absent = placed.asked, self.absent[placed.group]
         photons = Photons(Simulation.photons)
-        if not (placed.real or absent):
+        if placed.simulated and not absent:
             photons = self.calibrations.of(placed.dataset, asked.simulation, calibrate)
         simulation = replace(Simulation(**asked.simulation), photons=photons.value)
-        if asked.dose != "real":
+        if not isinstance(asked.dose, str):
             simulation.count_model(asked.dose)
         own = "photons" in placed.dataset.chosen  # Then a sweep over photons does not reach it.
         label = " ".join(w for w in asked.label.split() if not (own and w.startswith("photons=")))
@@ -224,7 +245,11 @@ class Planner:
 
     def _check_geometry(self, columns: Sequence[Placed]) -> None:
         scanners = {(one.group, Simulation(**one.asked.simulation)) for one in columns}
-        grids = {(s.group, s.pick.series.shape, s.pick.series.pixel_mm): s for s in self.sources}
+        grids = {
+            (s.group, s.pick.series.shape, s.pick.series.pixel_mm): s
+            for s in self.sources
+            if not isinstance(s.pick.series, Sinograms)
+        }
         for (group, shape, pixel_mm), source in grids.items():
             file = source.pick.series.files[0]
             require(
@@ -249,6 +274,14 @@ def _placed(grid: Grid, datasets: Mapping[str, Sequence[Dataset]]) -> list[Place
         "dose=real needs real low-dose images. Give their folder with --low-dose DIR, or use "
         "dataset=mayo2016 or dataset=mayo2020.",
     )
+    for one in columns:
+        name, lesions = one.dataset.name, bool(one.dataset.selection.lesion_hu)
+        require(
+            one.asked.dose == "measured" or not isinstance(one.dataset.holding, Measured),
+            f"{name} holds measured projections, which have no reference. Give experiment=real.",
+        )
+        require(one.simulated or not lesions, f"{name}: lesion_hu needs a simulated dose")
+        require(lesions or grid.layout != "task", f"{name}: a task needs dataset.lesion_hu")
     return columns
 
 
@@ -263,6 +296,9 @@ def _row(plan: Plan, places: dict[str, int], wanted: Wanted) -> Row:
 def _scan(plan: Plan, s: int, condition: int, seed: int) -> PlannedScan:
     one, (dose, settings, _) = plan.slices[s], plan.conditions[condition]
     simulation = Simulation(**settings)
+    if dose == "measured":
+        key = keys.digest(one.key, one.scanner or simulation.sinogram_key(one.key), dose, seed)
+        return PlannedScan(s, condition, seed, "", key)
     if dose == "real":
         assert one.low
         key = keys.digest(one.key, simulation.sinogram_key(one.low), dose, seed)

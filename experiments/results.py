@@ -18,6 +18,7 @@ from frequencyct.experiments.store import Array, Record, Store
 from frequencyct.metrics import PROTOCOLS, Scores, score
 
 if TYPE_CHECKING:
+    from frequencyct.experiments.quality import Measure
     from frequencyct.experiments.scans import Scans
     from frequencyct.scan import Scan
 
@@ -33,6 +34,7 @@ class Results:
     def __init__(self, store: Store, plan: Plan, protocol: str | None = None) -> None:
         self.store, self.plan, self.protocol = store, plan, protocol or plan.protocol
         options.require_known("protocol", self.protocol, PROTOCOLS)
+        self._measures: dict[int, Measure] = {}
 
     @cached_property
     def rows(self) -> pd.DataFrame:
@@ -73,7 +75,7 @@ class Results:
         return curves
 
     def reference(self, row: Row) -> Array:
-        """What the image is scored against, in HU."""
+        """What the image is scored against, in HU. A measured scan gives its noisy image."""
         return self.scans.reference(self.plan.scans[self._cell(row).scan], self.protocol)
 
     def scan(self, row: Row) -> Scan:
@@ -86,6 +88,10 @@ class Results:
             f"this installation draws other noise than the sweep's: {record.get('versions')}",
         )
         return scan
+
+    def measure(self, row: Row) -> Measure:
+        """Called on an image of the row's scan, it gives the scores in its ``regions``."""
+        return self._measure(self._cell(row).scan)
 
     @cached_property
     def scans(self) -> Scans:
@@ -104,7 +110,7 @@ class Results:
         return cell
 
     def _scores(self, cell: Cell, record: Record) -> dict[str, float]:
-        if record["status"] != "ok":
+        if record["status"] != "ok" or "scores" not in record:
             return dict.fromkeys(Scores._fields, math.nan)
         if self.protocol not in record["scores"]:
             reference = self.scans.reference(self.plan.scans[cell.scan], self.protocol)
@@ -114,11 +120,29 @@ class Results:
                 self.store.cells.write_record(cell.key, record)
         return dict(record["scores"][self.protocol])
 
+    def _quality(self, cell: Cell, record: Record) -> dict[str, float]:
+        from frequencyct.metrics.regions import Quality
+
+        if record["status"] != "ok":
+            return dict.fromkeys(Quality._fields, math.nan)
+        return self._measure(cell.scan)(self.store.cells.array(cell.key, "image"))._asdict()
+
+    def _measure(self, scan: int) -> Measure:
+        from frequencyct.experiments.quality import Measure
+
+        if scan not in self._measures:
+            where = self.plan.slices[self.plan.scans[scan].slice]
+            self._measures[scan] = Measure.of(self.plan, where, self.scans.noisy(scan))
+        return self._measures[scan]
+
     def _row(self, cell: Cell) -> dict[str, Any]:
         scan, variant = self.plan.scans[cell.scan], self.plan.variant_of(cell)
         where, condition = self.plan.slices[scan.slice], self.plan.conditions[scan.condition]
-        record, real = self.store.cells.record(cell.key), condition.dose == "real"
-        noise = {} if real else condition.simulation
+        record, noise = (
+            self.store.cells.record(cell.key),
+            condition.simulation if condition.simulated else {},
+        )
+        scanner = self.plan.scanners[where.scanner]["summary"] if where.scanner else None
         return {
             "dataset": where.dataset,
             "patient": where.patient,
@@ -132,12 +156,12 @@ class Results:
             "seconds": record.get("seconds", math.nan),
             "budget": variant.budget,
             "photons": noise.get("photons", math.nan),
-            "geometry": describe_geometry(condition.simulation),
+            "geometry": scanner or describe_geometry(condition.simulation),
             "protocol": self.protocol,
             "device": record.get("device", ""),
             "series": where.series,
             "split": where.split or "",
-            "origin": "image" if real else "simulated",
+            "origin": "simulated" if condition.simulated else "measured" if scanner else "image",
             "electronic_variance": noise.get("electronic_variance", math.nan),
             "projector": noise.get("projector", ""),
             "noise": variant.noise,
@@ -153,6 +177,7 @@ class Results:
             "hardware": record.get("hardware", record.get("device", "")),
             "fit_hardware": record.get("fit_hardware", ""),
             "first": record.get("first", False),
+            **(self._quality(cell, record) if self.plan.measures_regions else {}),
         }
 
 

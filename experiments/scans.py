@@ -15,7 +15,6 @@ from frequencyct.experiments.store import Array, Store
 from frequencyct.metrics import PROTOCOLS
 from frequencyct.scan import Device, Scan, Stack
 from frequencyct.simulate import Simulation
-from frequencyct.tomography import Geometry
 
 _FIRST, _LAST = 12, 5  # Scans of a set that stay in memory. Five make a stack.
 
@@ -82,11 +81,11 @@ class Scans:
             dose, noisy = self._plan.conditions[planned.condition].dose, self.noisy(index)
             true = None
             if variant.noise == "oracle":
-                if dose == "real":
-                    raise Declined("real images have no true noise model")
+                if isinstance(dose, str):
+                    raise Declined("real scans have no true noise model")
                 true = self._simulation(planned).count_model(dose)
             given = noisy.given.to(device, copy=True)
-            scan = Scan(given, noisy.geometry, noisy.origin, true_noise=true)
+            scan = Scan(given, noisy.geometry, noisy.origin, noisy.mu_water, true)
             scan.curves = curves
             self.seconds += time.perf_counter() - start
             return scan
@@ -101,18 +100,29 @@ class Scans:
         return Lazy(_kept(stacked) if stacks else plain, indices), curves
 
     def reference(self, planned: PlannedScan, protocol: str) -> Array:
-        """A real image has no noiseless sinogram, so it always meets its full-dose slice."""
-        if PROTOCOLS[protocol].reference == "original" or self._plan.is_real(planned):
+        """A real image has no noiseless sinogram, so it always meets its full-dose slice.
+
+        A measured scan has no reference, and gives its own noisy image.
+        """
+        dose = self._plan.conditions[planned.condition].dose
+        if dose == "measured":
+            return self._noisy(planned).image.numpy()
+        if PROTOCOLS[protocol].reference == "original" or dose == "real":
             return self._original(planned)
         clean = torch.from_numpy(self.clean(planned))
-        return Scan(clean, self._geometry(planned), "simulated").image.numpy()
+        return Scan(clean, self._plan.geometry(planned), "simulated").image.numpy()
 
     def _simulate(self, planned: PlannedScan) -> Scan:
         dose = self._plan.conditions[planned.condition].dose
-        geometry = self._geometry(planned)
-        if dose == "real":
-            low = self._store.read_array("references", str(self._plan.slices[planned.slice].low))
-            return Scan(torch.from_numpy(low), geometry, "image")
+        geometry = self._plan.geometry(planned)
+        if isinstance(dose, str):
+            one = self._plan.slices[planned.slice]
+            given = torch.from_numpy(self._store.read_array("references", one.low or one.key))
+            if one.scanner:
+                return Scan(
+                    given, geometry, "measured", self._plan.scanners[one.scanner]["mu_water"]
+                )
+            return Scan(given, geometry, "image")
         clean = self.clean(planned)
         return self._simulation(planned).noisy_scan(clean, geometry, dose, planned.key)
 
@@ -129,7 +139,3 @@ class Scans:
 
     def _simulation(self, planned: PlannedScan) -> Simulation:
         return Simulation(**self._plan.conditions[planned.condition].simulation)
-
-    def _geometry(self, planned: PlannedScan) -> Geometry:
-        one = self._plan.slices[planned.slice]
-        return self._simulation(planned).geometry(one.shape, one.pixel_mm)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from frequencyct.errors import InputError, require
-from frequencyct.experiments import console, experiment_file, overrides, room, variants
+from frequencyct.experiments import console, experiment_file, overrides, room, scan_files, variants
 from frequencyct.experiments.cluster.arrays import ArrayLauncher
 from frequencyct.experiments.cluster.launch import Launcher, Run, config_of, kind_of
 from frequencyct.experiments.console import counted
-from frequencyct.experiments.datasets.dataset import Dataset
+from frequencyct.experiments.datasets.dataset import GENERATED, Dataset
 from frequencyct.experiments.datasets.gather import gather
 from frequencyct.experiments.estimate import Estimator
 from frequencyct.experiments.experiment import compose
@@ -57,10 +57,13 @@ class Session:
         store.check()
         control = variants.variant(self.registry, "reproject", "fast", "estimated", {})
         budget = self.experiment.variants[0].budget
-        planner = Planner(self.experiment, self.datasets(), store, control._replace(budget=budget))
+        regions = scan_files.regions(self.paths.regions) if self.paths.regions else {}
+        planner = Planner(
+            self.experiment, self.datasets(), store, control._replace(budget=budget), regions
+        )
         lines = [f"{name} is absent: {why}" for (name, _), why in planner.absent.items() if why]
         if any(scope(self.experiment, v) == "training-set" for v in self.experiment.variants):
-            untrained = {one.dataset for one in planner.sources} - {"demo"}
+            untrained = {one.dataset for one in planner.sources} - set(GENERATED)
             untrained -= {one.dataset for one in planner.sources if not one.scored}
             lines += [
                 f"{name}: no training patients, so methods fit on each scan."

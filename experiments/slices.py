@@ -1,14 +1,18 @@
 """The slices that a sweep reads: those it scores, those it trains on, and their neighbours."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from typing import Any
 
 from frequencyct.errors import InputError
+from frequencyct.experiments.datasets.measured import Sinograms
 from frequencyct.experiments.datasets.selection import Pick
 from frequencyct.experiments.plan import Slice
 from frequencyct.experiments.store import Array, Store
-from frequencyct.simulate import slice_key
+from frequencyct.keys import digest
+from frequencyct.simulate import lesions, slice_key
+from frequencyct.simulate.lesions import Mark
 
 _AT_ONCE = 256
 
@@ -22,6 +26,7 @@ class Source:
     pick: Pick
     scored: bool
     stacks: bool
+    marks: dict[int, list[Mark]] = field(default_factory=dict, compare=False)
 
     @property
     def group(self) -> tuple[str, bool]:
@@ -41,7 +46,12 @@ class Source:
             series, own = (
                 (twin.series, [twin.indices[k] for k in some]) if twin else (self.pick.series, some)
             )
-            yield from zip(some, series.read(own), strict=True)
+            for index, hu in zip(some, series.read(own), strict=True):
+                if self.pick.lesion:
+                    sites = lesions.sites(hu, series.pixel_mm, *self.pick.lesion, self.pick.rods)
+                    self.marks[index] = [*self.pick.rods, *sites]
+                    hu += lesions.drawn(sites, hu.shape, series.pixel_mm)
+                yield index, hu
 
     def keys(self, low: bool = False) -> dict[int, str]:
         pixels = self.pixels(self.indices, low) if self.pick.twin or not low else ()
@@ -53,14 +63,17 @@ class Slices:
 
     Attributes:
         all: A plan's slices.
+        scanners: A plan's, by their keys.
         chosen, read: For each source, the places in ``all`` of its chosen slices, and of all.
     """
 
     def __init__(self, sources: Sequence[Source]) -> None:
         self.sources, self.all = sources, list[Slice]()
         self.chosen, self.read = list[list[int]](), list[list[int]]()
+        self.scanners: dict[str, dict[str, Any]] = {}
         for source in sources:
             series = source.pick.series
+            scanner = self._scanner(series) if isinstance(series, Sinograms) else None
             keys, lows = source.keys(), source.keys(low=True)
             places = {index: len(self.all) + k for k, index in enumerate(keys)}
             self.chosen.append([places[index] for index in source.pick.indices])
@@ -74,7 +87,16 @@ class Slices:
                 stack = [(places[k], round(at[k] - at[index], 3)) for k in near if len(near) > 1]
                 where = source.dataset, source.split, series.patient, source.pick.number, index
                 what = key, stack, lows.get(index), series.thickness_mm, series.kernel
-                self.all.append(Slice(*where, series.shape, series.pixel_mm, *what))
+                self.all.append(
+                    Slice(
+                        *where,
+                        series.shape,
+                        series.pixel_mm,
+                        *what,
+                        scanner,
+                        source.marks.get(index, ()),
+                    )
+                )
         self._check_apart()
 
     def store(self, store: Store) -> None:
@@ -86,6 +108,12 @@ class Slices:
                 absent = [i for i, key in own.items() if not store.has_array("references", key)]
                 for index, hu in source.pixels(absent, low):
                     store.write_array("references", own[index], hu)
+
+    def _scanner(self, series: Sinograms) -> str:
+        given = series.projections
+        own = {"geometry": asdict(given.geometry), "mu_water": given.scanner.mu_water}
+        self.scanners[key := digest(own)] = own | {"summary": given.summary}
+        return key
 
     def _check_apart(self) -> None:
         """Headers cannot show that a NIfTI file is a copy of another, or of a DICOM series."""

@@ -70,10 +70,10 @@ def sweep(
 def _tell_cost(
     session: Session, planner: Planner, plan: Plan, redo: Sequence[str], dry_run: bool
 ) -> None:
-    """Always in a dry run; and before ``published`` on a CPU, which can take years."""
+    """In a dry run, before a task, and before ``published`` on a CPU, which can take years."""
     launcher, store = session.launcher, planner.store
     slow = launcher.on_cpu and any(variant.budget == "published" for variant in plan.variants)
-    if not (dry_run or slow):
+    if not (dry_run or slow or any(table.layout == "task" for table in plan.tables)):
         return
     cells, fits = pending(store, plan, redo)
     device = measure.choose_device("cpu" if launcher.on_cpu else "auto")

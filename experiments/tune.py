@@ -49,6 +49,9 @@ def tune(
     first = session.experiment.tables[:1]
     session.experiment = replace(session.experiment, tables=first, view={})
     require(session.experiment.settings.split == "tune", "tune uses only split=tune: drop split=")
+    require(
+        first[0].layout not in ("regions", "task"), "tune needs a table of PSNR, and so a reference"
+    )
     searches = _searches(session)
     planner = session.planner(out)
     trials: list[Trial] = []

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from typing import Any
 
 from frequencyct import options
 from frequencyct.errors import require
+from frequencyct.experiments.plan import Dose
 
 WINDOWS = {
     "soft-tissue": (-160.0, 240.0),
@@ -29,7 +30,7 @@ class Figure:
     dataset: str | None = None
     patient: str | None = None
     slice: int | None = None
-    dose: float | Literal["real"] | None = None
+    dose: Dose | None = None
     zoom: tuple[int, int, int] | None = None
     window: tuple[float, float] | str = "soft-tissue"
     methods: list[str] | None = None

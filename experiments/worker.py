@@ -137,13 +137,14 @@ class Worker:
         with self._measured(cell, device, rng) as cost:
             result = (method.fit([scan], rng) if fitted is None else fitted).denoise(scan, rng)
         image, protocol = calls.checked_image(result, noisy.geometry.shape), self.plan.protocol
-        reference = self.scans.reference(planned, protocol)
-        outcome = {
-            "sinogram": keys.digest(noisy.given.numpy()),
-            **(vars(cost) if method.timed else {}),
-            "change": float(np.std(image - before) / max(np.std(before - reference), 1e-6)),
-            "scores": {protocol: score(image, reference, protocol)._asdict()},
-        }
+        outcome: Record = {"sinogram": keys.digest(noisy.given.numpy())}
+        outcome |= vars(cost) if method.timed else {}
+        if self.plan.conditions[planned.condition].dose != "measured":
+            reference = self.scans.reference(planned, protocol)
+            outcome["change"] = float(
+                np.std(image - before) / max(np.std(before - reference), 1e-6)
+            )
+            outcome["scores"] = {protocol: score(image, reference, protocol)._asdict()}
         return outcome, scan.curves, {"image": image}
 
     @contextmanager

@@ -24,6 +24,9 @@ PATIENT_OPTIONS: dict[Split, str] = {
     "train": "training_patients",
     "tune": "tuning_patients",
 }
+GENERATED = ("demo", "task-phantom")
+"""The datasets that need no files."""
+
 _SHOWN = 10  # Patients that a message names.
 
 
@@ -102,7 +105,7 @@ class Dataset:
         if split not in self._catalogs:
             catalog = self.holding.read(split, self.patients(split), self.selection)
             self._catalogs[split] = catalog
-            if catalog.series and self.name != "demo":
+            if catalog.series and self.name not in GENERATED:
                 self._announce(split, catalog)
         return self._catalogs[split]
 
@@ -120,6 +123,10 @@ class Dataset:
 
     def scored(self, real: bool) -> list[Pick]:
         whole = self.whole(self.split, real)
+        if self.selection.lesion_hu:
+            lesion = self.selection.lesion_mm, self.selection.lesion_hu
+            rods = self.holding.rods if isinstance(self.holding, Folder) else ()
+            whole = [replace(pick, lesion=lesion, rods=rods) for pick in whole]
         if not self.listed:
             return _spread(whole, self.selection.slices_per_patient)
         picks = (replace(pick, indices=sorted({*self.lines_in(pick).values()})) for pick in whole)

@@ -11,13 +11,15 @@ from typing import Any
 from frequencyct import options
 from frequencyct.errors import InputError, require
 from frequencyct.experiments.datasets import holdings, slice_list
-from frequencyct.experiments.datasets.dataset import PATIENT_OPTIONS, Dataset
+from frequencyct.experiments.datasets.dataset import GENERATED, PATIENT_OPTIONS, Dataset
 from frequencyct.experiments.datasets.holdings import Folder, Holding, Named
 from frequencyct.experiments.datasets.layouts import LAYOUTS
+from frequencyct.experiments.datasets.measured import Measured, holds_projections
 from frequencyct.experiments.datasets.selection import Selection
 from frequencyct.experiments.datasets.splits import Split
 from frequencyct.experiments.paths import Paths
-from frequencyct.io import Catalog, read_series
+from frequencyct.io import Catalog, Series, read_series
+from frequencyct.simulate import lesions
 
 FOLDERS = "folders"
 """In place of a dataset's name: each folder that was given, as a dataset of its own."""
@@ -32,6 +34,17 @@ class Demo(Folder):
         self._whole = Catalog([replace(self.series, patient="abdomen")], Counter())
 
 
+class Phantom(Folder):
+    def __init__(self) -> None:
+        super().__init__(Path(__file__), None)
+        hu, pixel_mm, self.rods = lesions.phantom()
+        shape, files = (len(hu), hu.shape[1]), (Path("phantom"),)
+        series = Series(
+            "water", "water", shape, pixel_mm, (0.0,), files, lambda at: hu[None][list(at)]
+        )
+        self._whole = Catalog([series], Counter())
+
+
 def gather(
     names: Sequence[str], paths: Paths, split: Split, chosen: Mapping[str, Mapping[str, Any]]
 ) -> dict[str, list[Dataset]]:
@@ -44,7 +57,7 @@ def gather(
         name: Dataset(name, holding, split, {**chosen.get("", {}), **chosen.get(name, {})}, listed)
         for name, holding in held.items()
     }
-    folders = [one for one in datasets.values() if not one.layout]
+    folders = [one for one in datasets.values() if not (one.layout or one.name in GENERATED)]
     for dataset in folders:
         require(
             split == "test" or dataset.has_splits,
@@ -59,10 +72,16 @@ def gather(
 
 
 def _holdings(names: Sequence[str], paths: Paths, split: Split) -> dict[str, Holding]:
-    if list(names) == ["demo"]:
-        require(not paths.data, "experiment=demo brings its own slice: drop it, or drop --data")
+    makers = dict(zip(GENERATED, (Demo, Phantom), strict=True))
+    held: dict[str, Holding] = {name: makers[name]() for name in names if name in makers}
+    if not (others := [name for name in names if name not in held]):
+        require(not paths.data, f"{names[0]} brings its own slice: drop it, or drop --data")
         require(split == "test", f"the demo has no {split} patients. Give a folder with --data.")
-        return {"demo": Demo()}
+        return held
+    return held | _from_files(others, paths, split)
+
+
+def _from_files(names: Sequence[str], paths: Paths, split: Split) -> dict[str, Holding]:
     named = [name for name in names if name in LAYOUTS]
     sources = "".join(f" {LAYOUTS[name].title}: {LAYOUTS[name].source}" for name in named)
     require(paths.data, f"this experiment needs slices: give a folder with --data DIR.{sources}")
@@ -84,10 +103,11 @@ def _holdings(names: Sequence[str], paths: Paths, split: Split) -> dict[str, Hol
             known = {*LAYOUTS, *(root.resolve().name for root in roots), *(r.name for r in roots)}
             options.require_known("dataset", name, known)
     for root in {root.resolve(): root for root in roots}.values():
-        folder = Folder(root, roots[root])
+        measured = paths.geometry or (not roots[root] and holds_projections(root))
+        folder = Measured(root, paths.geometry) if measured else Folder(root, roots[root])
         if FOLDERS in own:
             stem = folder.name(split)
-            held[stem if stem not in held else f"{stem}-{len(held) + 1}"] = folder
+            held[stem if stem not in (*held, *GENERATED) else f"{stem}-{len(held) + 1}"] = folder
         else:
             held |= {name: folder for name in own if name in (root.name, root.resolve().name)}
     return held

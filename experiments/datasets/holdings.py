@@ -16,6 +16,7 @@ from frequencyct.experiments.datasets.splits import Split, Splits
 from frequencyct.io import Catalog, Series, find_series
 from frequencyct.io.dicom_file import Frame, read_header
 from frequencyct.io.folder import catalogue, walk
+from frequencyct.simulate.lesions import Mark
 
 Places = dict[str, list[Path]]
 """Each patient's folders and files."""
@@ -37,6 +38,8 @@ class Holding(Protocol):
 
 class Folder:
     """Every axial slice under ``root``. ``low`` is a folder of the same slices at low dose."""
+
+    rods: Sequence[Mark] = ()
 
     def __init__(self, root: Path, low: Path | None) -> None:
         self.root, self.splits = root, Splits(root)

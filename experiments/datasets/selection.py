@@ -1,12 +1,13 @@
 """What users choose of a dataset, and the slices that this picks."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
 from frequencyct.errors import require
 from frequencyct.io import Series
+from frequencyct.simulate.lesions import Mark
 
 _REACH = 2  # Slices on each side of a stack.
 _ADJACENT_MM = 5.05
@@ -30,6 +31,7 @@ class Selection:
         patients, training_patients, tuning_patients: In place of the dataset's own splits.
         thickness_mm, kernel: Only such series. A kernel matches by its start, in any case.
         photons: At full dose. ``auto`` fits it, on patients outside the test set.
+        lesion_hu, lesion_mm: The contrast and diameter of lesions to insert in scored slices.
     """
 
     slices_per_patient: int | None = None
@@ -40,6 +42,8 @@ class Selection:
     thickness_mm: float | None = None
     kernel: str | None = None
     photons: float | Literal["auto"] | None = None
+    lesion_hu: float | None = None
+    lesion_mm: float = 6.0
 
     def __post_init__(self) -> None:
         for name in ("slices_per_patient", "training_slices_per_patient"):
@@ -50,6 +54,8 @@ class Selection:
         for name in ("thickness_mm", "photons"):
             value = getattr(self, name)
             require(value in (None, "auto") or value > 0, f"{name} must be above 0, got {value}")
+        require(self.lesion_hu != 0, "lesion_hu must not be 0. For no lesions, give null.")
+        require(1 <= self.lesion_mm <= 30, f"lesion_mm must be from 1 to 30, got {self.lesion_mm}")
         require(self.patients != [], "patients is empty. Name some, or leave it out.")
 
     def admits(self, one: Reconstructed) -> bool:
@@ -68,27 +74,37 @@ class Twin(NamedTuple):
 
 @dataclass(frozen=True)
 class Pick:
-    """The chosen slices of one series. ``number`` counts a patient's series, longest first."""
+    """The chosen slices of one series. ``number`` counts a patient's series, longest first.
+
+    ``lesion`` is the diameter and contrast of those to insert, and ``rods`` are a phantom's own.
+    """
 
     series: Series
     number: int
     indices: list[int]
     twin: Twin | None = None
+    lesion: tuple[float, float] | None = None
+    rods: Sequence[Mark] = ()
 
     def stack(self, index: int) -> list[int]:
         """That slice and those adjacent to it. A folder may hold only some of a scan's slices."""
-        positions, first, last = self.series.positions_mm, index, index
-        held = self.twin.indices if self.twin else range(len(positions))
+        held = self.twin.indices if self.twin else range(len(self.series))
+        return adjacent(self.series.positions_mm, index, held)
 
-        def adjacent(lower: int) -> bool:
-            inside = lower in held and lower + 1 in held
-            return inside and positions[lower + 1] - positions[lower] <= _ADJACENT_MM
 
-        while first > index - _REACH and adjacent(first - 1):
-            first -= 1
-        while last < index + _REACH and adjacent(last):
-            last += 1
-        return list(range(first, last + 1))
+def adjacent(positions_mm: Sequence[float], index: int, held: Container[int]) -> list[int]:
+    """That slice, and the run of those ``held`` on each side of it that make its stack."""
+
+    def joined(lower: int) -> bool:
+        inside = lower in held and lower + 1 in held
+        return inside and positions_mm[lower + 1] - positions_mm[lower] <= _ADJACENT_MM
+
+    first = last = index
+    while first > index - _REACH and joined(first - 1):
+        first -= 1
+    while last < index + _REACH and joined(last):
+        last += 1
+    return list(range(first, last + 1))
 
 
 def evenly(indices: Sequence[int], count: int | None) -> list[int]:

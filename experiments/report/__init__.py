@@ -7,11 +7,20 @@ from pathlib import Path
 
 from frequencyct import options
 from frequencyct.errors import require
-from frequencyct.experiments import console, load, overrides, status, view
-from frequencyct.experiments.plan import Plan
+from frequencyct.experiments import console, load, overrides, quality, scan_files, status, view
+from frequencyct.experiments.plan import Plan, TablePlan
 from frequencyct.experiments.report import page, shots
 from frequencyct.experiments.results import Results
-from frequencyct.experiments.tables import costs, latex, render, reproduction, scores, statistics
+from frequencyct.experiments.tables import (
+    costs,
+    latex,
+    regions,
+    render,
+    reproduction,
+    scores,
+    statistics,
+    task,
+)
 from frequencyct.experiments.tables.model import Table
 from frequencyct.experiments.tables.summary import Summary, summarise
 
@@ -29,34 +38,47 @@ def check(plan: Plan) -> None:
             f"against={name} fits several rows. Give one, in quotes: {'; '.join(alike)}",
         )
     shots.candidates(plan, chosen.figure)
+    quality.check(plan)
 
 
 def write(results: Results, show: bool = True) -> None:
     plan, out = results.plan, results.store.out
     chosen, summaries = view.build(plan.view), summarise(results)
-    tables = _tables(results, summaries, chosen.against)
+    tasks = task.measure_all(results, summaries)
+    own = [_planned(results, one, summaries[one.name], tasks) for one in plan.tables]
+    others = (
+        reproduction.table(results, summaries),
+        statistics.table(results, summaries, chosen.against),
+    )
+    tables = [table for some in own for table in some] + [
+        one for one in others if one and one.blocks
+    ]
     texts = {"metrics.csv": render.csv_text(results.rows), "tables/all.tex": latex.document(tables)}
     for table in tables:
         texts[f"tables/{table.stem}.md"] = render.markdown(table)
         texts[f"tables/{table.stem}.tex"] = latex.table(table)
         texts[f"tables/{table.stem}.csv"] = render.csv_text(table.frame)
     picked = shots.choose(results, summaries, chosen.figure)
-    texts["report.html"] = page.html(results, summaries, tables, picked, chosen)
-    files = {name: text.encode(errors="backslashreplace") for name, text in texts.items()}
+    files = _physics(results, summaries, picked, tasks)
+    pictures = {Path(name).stem: data for name, data in files.items() if name.endswith(".png")}
+    texts["report.html"] = page.html(results, summaries, tables, picked, chosen, pictures)
+    files = {name: text.encode(errors="backslashreplace") for name, text in texts.items()} | files
     if chosen.figures and picked:
         from frequencyct.experiments.report import figures
 
-        files |= figures.draw(results, picked, chosen.figure)
+        files |= figures.files(lambda: figures.of_paper(picked, chosen.figure))
     results.store.publish(files)
     if show:
-        for table, planned in zip(tables, plan.tables, strict=False):
-            if planned.layout != "cost" or planned.name.isdecimal():
+        # A table of FBP alone is there for the others' saved doses.
+        for some, planned in zip(own, plan.tables, strict=True):
+            aside = planned.layout == "cost" or (planned.layout == "task" and planned.name == "fbp")
+            for table in some if planned.name.isdecimal() or not aside else ():
                 render.show(table)
         written = dict.fromkeys(name.partition("/")[0] for name in files)
         console.out.print(f"\nWrote {', '.join(written)} in {out}.")
 
 
-def again(out: Path, arguments: Sequence[str]) -> Counter[str]:
+def again(out: Path, arguments: Sequence[str], squares: Path | None = None) -> Counter[str]:
     """``frequencyct report``. Its options go on top of the sweep's, and are not kept."""
     chosen = overrides.single(overrides.parse(arguments))
     for name in chosen:
@@ -65,18 +87,35 @@ def again(out: Path, arguments: Sequence[str]) -> Counter[str]:
     stored = load(out, protocol and str(protocol))
     drawn = {"figures": True} if any(name.startswith("figure.") for name in chosen) else {}
     plan = replace(stored.plan, view=stored.plan.view | drawn | chosen)
+    plan = replace(plan, regions=scan_files.regions(squares)) if squares else plan
     check(plan)
     results = Results(stored.store, plan, stored.protocol)
     write(results)
     return status.show(results)
 
 
-def _tables(
-    results: Results, summaries: Mapping[str, list[Summary]], against: str | None
+def _planned(
+    results: Results, planned: TablePlan, columns: list[Summary], tasks: task.Tasks
 ) -> list[Table]:
-    tables = [
-        (costs if one.layout == "cost" else scores).table(results, one, summaries[one.name])
-        for one in results.plan.tables
-    ]
-    others = reproduction.table(results, summaries), statistics.table(results, summaries, against)
-    return tables + [table for table in others if table and table.blocks]
+    if planned.layout == "task":
+        return task.tables(results, planned, columns, tasks)
+    make = {"cost": costs.table, "regions": regions.table}.get(planned.layout, scores.table)
+    return [make(results, planned, columns)]
+
+
+def _physics(
+    results: Results,
+    summaries: Mapping[str, list[Summary]],
+    picked: list[shots.Shot],
+    tasks: task.Tasks,
+) -> dict[str, bytes]:
+    """The figures that belong to tables of regions and of tasks."""
+    shown = picked if results.plan.measures_regions else []
+    if not (shown or tasks):
+        return {}
+    from frequencyct.experiments.report import figures, physics
+
+    columns = [column for own in summaries.values() for column in own]
+    return figures.files(
+        lambda: (physics.of_regions(shown) if shown else {}) | physics.of_task(columns, tasks)
+    )

@@ -4,7 +4,7 @@ import io
 import math
 import textwrap
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -30,27 +30,29 @@ _SAMPLES = 24  # Of each bank.
 _BINS = 40
 
 
-def draw(results: Results, shots: Sequence[Shot], chosen: Figure) -> dict[str, bytes]:
-    """Each figure's files. The variance needs a simulated scan, since only that has a truth."""
-    files = {}
+def of_paper(shots: Sequence[Shot], chosen: Figure) -> dict[str, Canvas]:
+    """The variance needs a simulated scan, since only that has a truth."""
+    drawn = {"comparison": comparison(shots[0], chosen), "banks": banks(shots[0])}
+    if simulated := next((one for one in shots if one.row.origin == "simulated"), None):
+        drawn["variance"] = variance(simulated)
+    return drawn
+
+
+def files(draw: Callable[[], dict[str, Canvas]]) -> dict[str, bytes]:
+    """Each figure that ``draw`` makes, as PNG and PDF."""
+    saved = {}
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        drawn = {"comparison": comparison(shots[0], chosen), "banks": banks(shots[0])}
-        if simulated := next((one for one in shots if one.row.origin == "simulated"), None):
-            drawn["variance"] = variance(simulated)
-        for name, canvas in drawn.items():
+        for name, canvas in draw().items():
             for kind, undated in (("png", {}), ("pdf", {"CreationDate": None})):
                 canvas.savefig(buffer := io.BytesIO(), format=kind, dpi=200, metadata=undated)
-                files[f"figures/{name}.{kind}"] = buffer.getvalue()
-    return files
+                saved[f"figures/{name}.{kind}"] = buffer.getvalue()
+    return saved
 
 
 def comparison(shot: Shot, chosen: Figure) -> Canvas:
     """Each method's image, over its zoom and the zoom's place, and over its spectrum."""
-    panels = [("Reference", "", shot.reference)] + [
-        (name, f"{row.psnr:.2f} dB, {row.ssim:.2f}%", shot.results.image(row))
-        for name, row in shot.panels
-    ]
+    panels = list(shot.images())
     bands = math.ceil(len(panels) / _ABREAST)
     across, (top, left, side), (low, high) = (
         math.ceil(len(panels) / bands),
@@ -77,9 +79,10 @@ def comparison(shot: Shot, chosen: Figure) -> Canvas:
         detail.imshow(image[top : top + side, left : left + side], interpolation="nearest", **grey)
         frequencies.imshow(spectrum(image), cmap="magma", vmin=floor, vmax=ceiling)
     caption = (
-        f"{shot.title}. Window [{low:g}, {high:g}] HU. PSNR and SSIM under protocol "
-        f"{shot.results.protocol}, budget {shot.row.budget}. Rows: image, zoom, and log amplitude "
-        "spectrum on one scale."
+        f"{shot.title}. "
+        + f"Window [{low:g}, {high:g}] HU. " * (not shot.brightest)
+        + f"PSNR and SSIM under protocol {shot.results.protocol}. " * (not shot.measured)
+        + f"Budget {shot.row.budget}. Rows: image, zoom, and log amplitude spectrum on one scale."
     )
     canvas.supxlabel(textwrap.fill(caption, int(16 * width)), fontsize=8)
     return canvas

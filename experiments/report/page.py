@@ -32,6 +32,7 @@ def html(
     tables: Sequence[Table],
     shots: Sequence[Shot],
     view: View,
+    pictures: Mapping[str, bytes],
 ) -> str:
     charts = [
         _chart(title, column, view.against)
@@ -61,6 +62,8 @@ def html(
         experiment=results.plan.experiment,
         counts=results.rows.status.value_counts().to_dict(),
         tables=tables,
+        pictures={name: base64.b64encode(png).decode() for name, png in pictures.items()},
+        has_scores=any(table.has_scores for table in results.plan.tables),
         data=data,
         style=(assets / "page.css").read_text("utf-8"),
         scripts=[(assets / name).read_text("utf-8") for name in ("charts.js", "viewer.js")],
@@ -84,13 +87,11 @@ def _scan(shot: Shot) -> dict[str, Any]:
         binned = downscale_local_mean(image[: rows * factor, : columns * factor], factor)
         return {"name": name, "note": note, "pixels": packed(binned)}
 
-    panels = [panel("Reference", "", shot.reference)]
-    for name, row in shot.panels:
-        panels.append(
-            panel(name, f"{row.psnr:.2f} dB, SSIM {row.ssim:.2f}%", shot.results.image(row))
-        )
+    panels = [panel(*one) for one in shot.images()]
     return {
-        "title": shot.title + f" (binned {factor}x{factor})" * (factor > 1),
+        "title": shot.title
+        + f" (binned {factor}x{factor})" * (factor > 1)
+        + " (not HU: scaled to the window)" * bool(shot.brightest),
         "rows": rows,
         "columns": columns,
         "aspect": shot.pixel_mm[0] / shot.pixel_mm[1],

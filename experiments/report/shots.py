@@ -1,6 +1,6 @@
 """Which scans the viewer and the figures show."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -38,9 +38,35 @@ class Shot:
     def pixel_mm(self) -> tuple[float, float]:
         return self.results.plan.slices[int(self.row.slice_index)].pixel_mm
 
+    @property
+    def measured(self) -> bool:
+        """If so, the noisy image stands in for the `reference`."""
+        return bool(self.row.dose == "measured")
+
     @cached_property
     def reference(self) -> Array:
-        return self.results.reference(self.row)
+        return self._shown(self.results.reference(self.row))
+
+    def images(self) -> Iterator[tuple[str, str, Array]]:
+        """Each panel's name, scores and image, from the reference on."""
+        yield "Input" if self.measured else "Reference", "", self.reference
+        for name, row in self.panels:
+            note = f"{row.psnr:.2f} dB, SSIM {row.ssim:.2f}%"
+            if self.measured:
+                note = f"SNR {row.get('snr', np.nan):.1f}, CNR {row.get('cnr', np.nan):.1f}"
+            yield name, note, self._shown(self.results.image(row))
+
+    @cached_property
+    def brightest(self) -> float | None:
+        """For a scan that has no HU scale, the attenuation that is shown as the window's top."""
+        scan = self.results.scan(self.row) if self.row.origin == "measured" else None
+        if scan is None or scan.mu_water:
+            return None
+        return 1.1 * float(np.quantile(scan.image.numpy(), 0.998)) or 1.0
+
+    def _shown(self, image: Array) -> Array:
+        low, high = self.figure.limits
+        return low + image * ((high - low) / self.brightest) if self.brightest else image
 
     @cached_property
     def zoom(self) -> tuple[int, int, int]:

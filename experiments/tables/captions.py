@@ -15,18 +15,18 @@ from frequencyct.metrics.scale import UNCHANGED
 _KINDS = 4  # Of thickness and kernel that a caption lists.
 
 
-def setting(results: Results, columns: Sequence[Summary]) -> str:
-    """Dataset, slices, patients, dose, photons, scanner, protocol and budget."""
+def setting(results: Results, columns: Sequence[Summary], scored: bool = True) -> str:
+    """Dataset, slices, patients, dose, photons, scanner, budget and, if ``scored``, protocol."""
     by_dataset: dict[tuple[str, bool], list[Summary]] = {}
     for one in columns:
-        by_dataset.setdefault((one.about.name, one.condition.dose == "real"), []).append(one)
+        by_dataset.setdefault((one.about.name, one.condition.simulated), []).append(one)
     parts = [_dataset(results.plan, own) for own in by_dataset.values()]
     present = [one.condition for one in columns if one.entries]
     scanners = {
         f"{describe_geometry(one.simulation)}, electronic variance "
         f"{one.simulation['electronic_variance']:g}, {one.simulation['projector']} projector": None
         for one in present
-        if one.dose != "real"
+        if one.simulated
     }
     if scanners:
         parts.append(f"Simulated from slices taken as noiseless: {'; '.join(scanners)}.")
@@ -37,9 +37,9 @@ def setting(results: Results, columns: Sequence[Summary]) -> str:
         )
     shown = [entry.variant for one in columns for entry in one.entries] or results.plan.variants
     budgets = ", ".join({variant.budget: None for variant in shown})
-    return " ".join(
-        [*parts, f"Protocol {results.protocol}: {PROTOCOLS[results.protocol]}. Budget {budgets}."]
-    )
+    if scored and not (present and all(one.dose == "measured" for one in present)):
+        parts.append(f"Protocol {results.protocol}: {PROTOCOLS[results.protocol]}.")
+    return " ".join([*parts, f"Budget {budgets}."])
 
 
 def notes(columns: Sequence[Summary]) -> list[str]:
@@ -112,8 +112,8 @@ def _dataset(plan: Plan, columns: list[Summary]) -> str:
         columns, lambda c: (c.condition.simulation["photons"], c.column.basis)
     ):
         doses = " and ".join({dose_text(one.condition.dose): None for one in own})
-        text += f", at {doses} dose"
-        if columns[0].condition.dose == "real":
+        text += ", as measured" if doses == "measured" else f", at {doses} dose"
+        if not columns[0].condition.simulated:
             text += ", with no photons simulated"
         else:
             text += f" of {photons:,.0f} photons a ray" + f" ({basis})" * bool(basis)

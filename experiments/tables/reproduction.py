@@ -35,7 +35,7 @@ def table(results: Results, summaries: Mapping[str, list[Summary]]) -> Table | N
     merged: dict[tuple[str, int], tuple[Summary, dict[int, tuple[Variant, Entry | None]]]] = {}
     for planned in plan.tables:
         for column in summaries[planned.name]:
-            if planned.layout != "cost" and len(
+            if planned.has_scores and len(
                 published.of(column.about.published, column.condition.dose)
             ):
                 _, lines = merged.setdefault(column.column[:2], (column, {}))

@@ -34,7 +34,7 @@ def table(results: Results, planned: TablePlan, columns: list[Summary]) -> Table
         rows = [row for row in planned.rows if not row.real_only]
         blocks = [_by_dataset(results.plan, some, columns, texts) for some in _parts(rows)]
     else:
-        blocks = [_by_method(results.plan, planned, some, texts) for some in _parts(columns)]
+        blocks = [by_method(results.plan, planned, some, texts, SCORES) for some in _parts(columns)]
     seeds, tested = (
         results.rows.seed.nunique(),
         any(c.patients >= inference.FEWEST for c in columns),
@@ -66,7 +66,7 @@ def labelled_columns(
     plan: Plan, summaries: Mapping[str, list[Summary]]
 ) -> Iterator[tuple[TablePlan, str, Summary]]:
     """Each column of scores, with its table, and a title that names that table if need be."""
-    planned = [one for one in plan.tables if one.layout != "cost"]
+    planned = [one for one in plan.tables if one.has_scores]
     for one in planned:
         prefix = f"{title(one).partition('.')[0]}: " * (len(planned) > 1)
         yield from ((one, prefix + column.title, column) for column in summaries[one.name])
@@ -90,7 +90,9 @@ def _texts(column: Summary) -> Texts:
     return texts
 
 
-def _by_method(plan: Plan, planned: TablePlan, columns: Sequence[Summary], texts: Texts) -> Block:
+def by_method(
+    plan: Plan, planned: TablePlan, columns: Sequence[Summary], texts: Texts, figures: Sequence[str]
+) -> Block:
     """A method that is trained on one dataset and zero-shot on the next gets a row for each."""
     lines: list[tuple[Row, Variant]] = []
     for row in planned.rows:
@@ -99,15 +101,15 @@ def _by_method(plan: Plan, planned: TablePlan, columns: Sequence[Summary], texts
             lines += [(row, variant)] * ((row, variant) not in lines)
 
     def part(column: Summary, row: Row, variant: Variant) -> list[Cell]:
-        own = (texts[one] for one in column.entries if (one.row, one.variant) == (row, variant))
-        return next(own, _empty(column))
+        own = (one for one in column.entries if (one.row, one.variant) == (row, variant))
+        return next((texts[one] for one in own if one in texts), _empty(column, len(figures)))
 
     if planned.layout == "ablation":
         header = ["Method", "Fixed", "Varying"]
         names = [cells(_bare(row, v), row.fixed or NONE, row.varying or NONE) for row, v in lines]
     else:
         header, names = ["Method", "Trained on"], [cells(v.title, v.trained_on) for _, v in lines]
-    groups = [Group(c.title, list(SCORES), [part(c, *line) for line in lines]) for c in columns]
+    groups = [Group(c.title, list(figures), [part(c, *line) for line in lines]) for c in columns]
     return Block(Group("", header, names), groups)
 
 
@@ -129,8 +131,8 @@ def _bare(row: Row, variant: Variant) -> str:
     return " ".join(word for word in variant.title.split() if word not in spelt)
 
 
-def _empty(column: Summary) -> list[Cell]:
-    return cells("absent" if column.column.absent else NONE) * len(SCORES)
+def _empty(column: Summary, count: int = len(SCORES)) -> list[Cell]:
+    return cells("absent" if column.column.absent else NONE) * count
 
 
 def _records(plan: Plan, planned: TablePlan, column: Summary, texts: Texts) -> list[dict[str, Any]]:

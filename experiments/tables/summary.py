@@ -75,8 +75,18 @@ class Summary:
 
     @property
     def title(self) -> str:
-        dose, label = dose_text(self.condition.dose), self.condition.label
-        return f"{self.about.title}, {dose} dose {label}".strip()
+        dose, label = self.condition.dose, self.condition.label
+        how = "as measured" if dose == "measured" else f"{dose_text(dose)} dose"
+        return f"{self.about.title}, {how} {label}".strip()
+
+    def names(self, entry: Entry) -> dict[str, object]:
+        """The first fields of an entry's line in a CSV file."""
+        where = {"dataset": self.about.name, "dose": self.condition.dose}
+        return where | {
+            "method": entry.variant.method,
+            "variant": entry.variant.label,
+            "status": entry.status,
+        }
 
     @property
     def patients(self) -> int:
@@ -112,7 +122,7 @@ def named(entries: list[Entry], name: str | None) -> list[Entry]:
 
 
 def dose_text(dose: Dose) -> str:
-    return "real low" if dose == "real" else f"{100 * dose:g}%"
+    return dose.replace("real", "real low") if isinstance(dose, str) else f"{100 * dose:g}%"
 
 
 def summarise(results: Results) -> dict[str, list[Summary]]:
@@ -125,7 +135,7 @@ def summarise(results: Results) -> dict[str, list[Summary]]:
         condition = plan.conditions[column.condition]
         for row in table.rows:
             cells = groups.get((column.dataset, column.condition, row.variant))
-            if cells is not None and (condition.dose == "real" or not row.real_only):
+            if cells is not None and not (condition.simulated and row.real_only):
                 entry = Entry(row, plan.shown(row).fitted_on(cells.fit_scope.iloc[0]), cells)
                 (aside if row.real_only and table.layout == "datasets" else entries).append(entry)
         return Summary(column, plan.about(column.dataset), condition, entries, aside)

@@ -75,7 +75,9 @@ def test_bilateral_is_a_gaussian_blur_when_all_values_count_as_alike(make_scan, 
 def test_fbp_tuned_beats_every_smoothing_window(photons, make_scan, body, rng):
     scan = make_scan(photons=photons)
     smoothing = WINDOWS.keys() - {"sharp"}
-    fixed = [scan.reconstruct(scan.sinogram, window=w, cutoff=c) for w in smoothing for c in (0.6, 1)]
+    fixed = [
+        scan.reconstruct(scan.sinogram, window=w, cutoff=c) for w in smoothing for c in (0.6, 1)
+    ]
     best = max(score(image, body).psnr for image in fixed)
     assert score(create("fbp-tuned").denoise(scan, rng), body).psnr > best - 0.1
     window = scan.curves["window"]

@@ -1,0 +1,16 @@
+# Lesions in a phantom and in real slices. Without --data, the real one is the demo's.
+dataset: [task-phantom, folders]
+dataset.slices_per_patient: 1
+dataset.lesion_hu: 25
+dose: 0.1
+seed: range(8)
+simulation: {photons: 5e5}
+method: [fbp, fbp-tuned, bm3d, zsn2n, frequencyct, adaptct]
+tables:
+  task: {title: Detecting a lesion, layout: task}
+  fbp:
+    title: FBP by dose
+    layout: task
+    parts: [dose: 0.025, dose: 0.05, dose: 0.1, dose: 0.25, dose: 1.0]
+    variants:
+      FBP: {method: fbp}
