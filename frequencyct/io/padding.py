@@ -25,4 +25,4 @@ def filled(hu: Pixels) -> NDArray[np.bool_]:
 
 def restored(stored_hu: Pixels, result: Pixels) -> NDArray[np.bool_]:
     """Where a file's value was read as air, and is padding or was left so by the method."""
-    return filled(stored_hu) | ((stored_hu < PADDING_BELOW_HU) & (result == AIR_HU))
+    return np.asarray(filled(stored_hu) | ((stored_hu < PADDING_BELOW_HU) & (result == AIR_HU)))

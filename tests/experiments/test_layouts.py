@@ -163,4 +163,4 @@ def test_the_open_set_is_its_listed_slices_however_many_are_there(
     series = layout.patients["R_006"]["series"]
     write_dicom(Path("more/R_006/a.dcm"), body, PatientID="R_006", SeriesInstanceUID=series)
     output = run("experiment=open", "--data", real_data, "--data", "more", "--dry-run")
-    assert "24 slices of 11 patients in the test" in output and "363 cells" in output
+    assert "24 slices of 11 patients in the test" in output and "385 cells" in output

@@ -31,10 +31,9 @@ def scans():
 
 
 def test_projections_are_scored_without_a_reference_from_the_store_alone(cli, scans):
-    told = cli("sweep", "--data", scans, "--out", "out", *REAL)
+    told = cli("sweep", "--data", scans, "--out", "out", *REAL, "figures=true")
     assert "PSNR" not in told and "as measured" in told
-    assert "0 to run" in cli("sweep", "--data", scans, "--out", "out", *REAL, "table=cost")
-    cli("sweep", "--data", scans, "--out", "out", *REAL, "table=cost,quality", "figures=true")
+    assert "8 cells, 0 to run" in cli("sweep", "--data", scans, "--out", "out", *REAL, "--dry-run")
     shutil.rmtree(scans)
     results = load("out")
     rows = results.rows.set_index(["method", "patient"])

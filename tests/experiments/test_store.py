@@ -12,8 +12,8 @@ from frequencyct.experiments import load, store
 STORES = Path(__file__).parent / "stores"
 
 
-@pytest.mark.parametrize("version", range(1, store.FORMAT + 1))
-def test_a_store_of_each_format_opens_whole(version, cli):
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_a_store_of_each_earlier_format_opens_whole(version, cli):
     shutil.copytree(STORES / f"format{version}", "old")
     expected = pd.read_csv("old/metrics.csv")
     cli("report", "old")
@@ -27,6 +27,19 @@ def test_a_store_of_each_format_opens_whole(version, cli):
     assert score(results.image(1), results.reference(1)).psnr == pytest.approx(expected.psnr[1])
     assert results.scan(0).image.numpy() == pytest.approx(results.image(0), abs=0.1)
     assert len(results.curves(1)["loss" if version == 1 else "fit.loss"]) == 10
+
+
+def test_a_store_with_measured_scans_and_lesions_opens_whole(cli):
+    assert store.FORMAT == 4, "a new format needs a store and a test of its own"
+    shutil.copytree(STORES / "format4", "old")
+    metrics, task = pd.read_csv("old/metrics.csv"), pd.read_csv("old/task.csv")
+    cli("report", "old")
+    for name, expected in (("metrics", metrics), ("tables/task", task)):
+        found = pd.read_csv(f"old/{name}.csv")[expected.columns]
+        pd.testing.assert_frame_equal(found, expected, rtol=1e-3)
+    results = load("old")
+    assert results.scan(0).image.numpy() == pytest.approx(results.image(0), abs=1e-6)
+    assert results.measure(0).regions.signal == (16, 16, 6) and task.lesions[0] >= 10
 
 
 def test_a_sweep_adds_to_an_older_store(sweep):
