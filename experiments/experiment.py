@@ -131,7 +131,9 @@ def compose(
     for option in _of_tables(typed).keys() - {"method", "dataset", "dose"}:
         if 0 < len(only := grids.varying(parts, option)) < len(parts):
             console.err.print(f"{option} changes only table {', '.join(only)}, which varies it.")
-    parts = grids.overridden(parts, _of_tables(typed))
+    parts = grids.overridden(
+        parts, _of_tables(typed), {key: one.keeps for key, one in chosen.items()}
+    )
     shown = single({key: values[key] for key in view.NAMES if key in values})
     view.build(shown)
     experiment = Experiment(

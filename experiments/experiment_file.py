@@ -26,13 +26,17 @@ _TAKEN = ("statistics", "reproduction", "comparison", "all")
 
 @dataclass(frozen=True)
 class TableDefinition:
-    """Each of ``parts`` goes on top of ``options``, and adds its own columns and rows."""
+    """Each of ``parts`` goes on top of ``options``, and adds its own columns and rows.
+
+    Overrides leave the options that it ``keeps`` alone.
+    """
 
     title: str = ""
     layout: TableLayout = "methods"
     options: Raw = field(default_factory=dict)
     parts: list[Raw] = field(default_factory=list)
     variants: dict[str, Raw] = field(default_factory=dict)
+    keeps: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -92,7 +96,13 @@ def _table(name: str, content: dict[str, Any]) -> TableDefinition:
     require(isinstance(parts, list), f"table {name}: parts must be a list")
     variants = _variants(content.pop("variants", ""))
     flat = [_flat(as_mapping(part, f"a part of table {name}")) for part in parts]
-    return TableDefinition(title, layout, _flat(content), flat, variants)
+    keeps = _names(content.pop("keeps", []), "keeps") or []
+    own = _flat(content)
+    for option in keeps:
+        options.require_known(
+            "option to keep", option, {key for one in (own, *flat) for key in one}
+        )
+    return TableDefinition(title, layout, own, flat, variants, keeps)
 
 
 def _variants(content: Any) -> dict[str, Raw]:

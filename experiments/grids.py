@@ -9,12 +9,15 @@ Values = dict[str, list[Any]]
 _COLUMNS = ("dataset", "dose")
 
 
-def overridden(tables: Mapping[str, list[Values]], typed: Values) -> dict[str, list[Values]]:
+def overridden(
+    tables: Mapping[str, list[Values]], typed: Values, keeps: Mapping[str, list[str]]
+) -> dict[str, list[Values]]:
     """Each table's parts. An option changes the tables that vary it; if none does, all of them."""
     changed = dict(tables)
     for option, values in typed.items():
-        names = varying(tables, option)
-        for name in names or tables:
+        free = {name: parts for name, parts in tables.items() if option not in keeps[name]}
+        names = varying(free, option)
+        for name in names or free:
             parts = changed[name]
             if names and option == "dataset":
                 changed[name] = _with_datasets(parts, values)

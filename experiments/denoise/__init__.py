@@ -57,9 +57,9 @@ def denoise(request: Request, arguments: Sequence[str], debug: bool = False) -> 
     chosen = overrides.single(typed)
     settings = options.build(Settings, {k: v for k, v in chosen.items() if k not in grouped}, "")
     scanner = overrides.single(overrides.under(typed, "geometry"))
-    is_array = source.suffix.lower() in arrays.SUFFIXES or (
-        source.is_dir() and bool(arrays.tiffs_in(source)) and bool(settings.pixel_mm)
-    )
+    is_array = source.suffix.lower() in arrays.SUFFIXES
+    if source.is_dir():
+        is_array = 2 * len(arrays.tiffs_in(source)) > len(list(source.glob("[!.]*")))
     measured = bool(request.geometry or scanner) or (
         source.suffix.lower() in arrays.HDF5 and not settings.pixel_mm
     )
@@ -72,9 +72,10 @@ def denoise(request: Request, arguments: Sequence[str], debug: bool = False) -> 
         )
     method = _method(request, settings, typed)
     device = measure.choose_device("cpu" if "cpu" in method.needs else settings.device)
-    fields, given = options.fields_of(method), None
     recipe = keys.digest(
-        code_key(type(method)), fields, asdict(settings) | {"device": "", "method": ""}
+        code_key(type(method)),
+        options.fields_of(method),
+        asdict(settings) | {"device": "", "method": ""},
     )
     if measured:
         given = Projections(source, scan_files.scanner(request.geometry, scanner))

@@ -69,9 +69,8 @@ def write(results: Results, show: bool = True) -> None:
         files |= figures.files(lambda: figures.of_paper(picked, chosen.figure))
     results.store.publish(files)
     if show:
-        # A table of FBP alone is there for the others' saved doses.
         for some, planned in zip(own, plan.tables, strict=True):
-            aside = planned.layout == "cost" or (planned.layout == "task" and planned.name == "fbp")
+            aside = planned.layout == "cost" or _only_for_doses(plan, planned)
             for table in some if planned.name.isdecimal() or not aside else ():
                 render.show(table)
         written = dict.fromkeys(name.partition("/")[0] for name in files)
@@ -92,6 +91,12 @@ def again(out: Path, arguments: Sequence[str], squares: Path | None = None) -> C
     results = Results(stored.store, plan, stored.protocol)
     write(results)
     return status.show(results)
+
+
+def _only_for_doses(plan: Plan, planned: TablePlan) -> bool:
+    """Whether it is FBP's curve, from which the other tables read their saved doses."""
+    methods = {plan.variants[row.variant].method for row in planned.rows}
+    return planned.layout == "task" and methods == {"fbp"} and planned is not plan.tables[0]
 
 
 def _planned(

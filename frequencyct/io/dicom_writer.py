@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from frequencyct import keys
 from frequencyct.io.dicom_file import (
     Frame,
     pixel_array,
@@ -43,7 +44,7 @@ def write_derived(
 ) -> None:
     """``frames`` are all those of one file, and ``images`` their new HU, upright.
 
-    ``how`` describes the processing. The new UIDs follow from ``series_key`` and the source's.
+    ``how`` describes the processing. The new UIDs follow from ``series_key`` and the contents.
     """
     with reading(frames[0].path):
         source = pydicom.dcmread(frames[0].path)
@@ -56,8 +57,11 @@ def write_derived(
         data.remove_private_tags()
         for keyword in _OF_OLD_PIXELS:
             data.pop(keyword, None)
-        _mark(data, how, series_key, frames[0])
         pixels = np.stack([stored[index] for index in sorted(stored)])
+        _mark(data, how, frames[0])
+        instance = [series_key, frames[0].uid, keys.digest(frames[0].position_mm, pixels)]
+        data.SOPInstanceUID = uid.generate_uid(entropy_srcs=instance)
+        data.SeriesInstanceUID = uid.generate_uid(entropy_srcs=[series_key])
         data.add_new("PixelData", "OW", pixels.astype(pixels.dtype.newbyteorder("<")).tobytes())
         data.file_meta = pydicom.dataset.FileMetaDataset()
         data.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
@@ -79,12 +83,9 @@ def _stored(source: Any, frame: Frame, hu: Pixels) -> Any:
     return np.where(kept, old, new).astype(old.dtype)
 
 
-def _mark(data: Any, how: str, series_key: str, frame: Frame) -> None:
+def _mark(data: Any, how: str, frame: Frame) -> None:
     origin = pydicom.Dataset()
     origin.ReferencedSOPClassUID, origin.ReferencedSOPInstanceUID = data.SOPClassUID, frame.uid
-    instance = [series_key, frame.uid, str(frame.position_mm)]
-    data.SOPInstanceUID = uid.generate_uid(entropy_srcs=instance)
-    data.SeriesInstanceUID = uid.generate_uid(entropy_srcs=[series_key])
     data.SeriesNumber = (int(data.get("SeriesNumber") or 0) + 1000) % 2**31
     data.SeriesDescription = f"Denoised, research only: {frame.description}"[:64].strip(": ")
     data.ImageComments = NOTICE

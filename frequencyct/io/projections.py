@@ -17,7 +17,7 @@ from frequencyct.errors import InputError, require
 from frequencyct.io import arrays, projection_checks
 from frequencyct.io.scanner import Axis, Scanner, in_radians
 from frequencyct.io.series import Pixels, reading
-from frequencyct.limits import MAX_VALUES
+from frequencyct.limits import MAX_RAYS, MAX_VALUES
 from frequencyct.scan import Device, Scan
 from frequencyct.tomography import Geometry
 from frequencyct.tomography.centre import find_centre
@@ -74,6 +74,10 @@ class Projections:
             f"{self._all_rows - 1}",
         )
         self.rows = range(first, last + 1)
+        require(
+            sizes["views"] * sizes["bins"] <= MAX_RAYS,
+            f"{path} has the shape {shape}: a sinogram is past the limit of {MAX_RAYS:,} rays",
+        )
         self.angles = self._angles(sizes["views"])
         claimed = {"views": scanner.views, "angles": len(self.angles), "bins": scanner.bins}
         projection_checks.require_sizes(path, claimed, sizes["views"], sizes["bins"])

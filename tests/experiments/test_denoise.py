@@ -64,6 +64,28 @@ def test_dicom_comes_out_as_a_valid_derived_image(name, cli, shifted):
     assert new.SourceImageSequence[0].ReferencedSOPInstanceUID == old.SOPInstanceUID
 
 
+def test_an_enhanced_file_keeps_each_frame_in_its_place(cli, plugin):
+    data = pydicom.dcmread(PACKAGED / "eCT_Supplemental.dcm")
+    shared = data.SharedFunctionalGroupsSequence[0]
+    del shared.RealWorldValueMappingSequence
+    shared.PixelValueTransformationSequence[0].RescaleType = "HU"
+    data.save_as("a.dcm")
+    cli("denoise", "a.dcm", "b.dcm", *plugin("return scan.image + 7"))
+    change = pydicom.dcmread("b.dcm").pixel_array - data.pixel_array
+    assert set(np.unique(change)) == {0, 7} and (change[data.pixel_array > 1000] == 7).all()
+    assert not shutil.which("dciodvfy") or errors("b.dcm") <= errors("a.dcm")
+
+
+def test_noise_far_below_air_is_denoised_and_not_kept_as_padding(cli, plugin, write_dicom, body):
+    hu = body.round()
+    hu[5, 40], hu[:4, :4] = -1300, -3024
+    write_dicom(Path("a.dcm"), hu)
+    cli("denoise", "a.dcm", "same.dcm", "--method", "fbp")
+    cli("denoise", "a.dcm", "new.dcm", *plugin("return scan.image + 7"))
+    same, new = (pydicom.dcmread(name).pixel_array - 1024 for name in ("same.dcm", "new.dcm"))
+    assert np.array_equal(same, hu) and (new[5, 40], new[2, 2]) == (-993, -3024)
+
+
 def test_awkward_real_files(cli, real_data, shifted):
     awkward = real_data / "awkward"
     for source in (*awkward.glob("transfer_syntaxes/*"), *awkward.glob("padding*/*")):

@@ -1,5 +1,6 @@
 """Sweeps with no reference, and task-based ones."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -7,9 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from frequencyct.experiments import load
+from frequencyct.experiments import load, scan_files
+from frequencyct.experiments.experiment import compose
+from frequencyct.experiments.paths import Paths
 from frequencyct.io.scanner import Scanner
 from frequencyct.metrics.regions import Regions
+from frequencyct.registry import Registry
 from frequencyct.simulate import phantoms
 from frequencyct.tomography.counts import CountModel
 
@@ -136,3 +140,39 @@ def test_a_task_on_slices_with_too_few_sites_says_so(sweep):
         "--debug",
     )
     assert "An observer needs 10 lesions" in " ".join(told.split())
+
+
+def test_another_dose_moves_the_task_and_leaves_fbps_curve():
+    task, fbp = compose(["experiment=task", "dose=0.2"], Registry(), Paths()).tables
+    assert [(one.dataset, one.dose) for one in task.columns] == [
+        ("task-phantom", 0.2),
+        ("demo", 0.2),
+    ]
+    assert len({one.dose for one in fbp.columns}) == 5
+
+
+@pytest.mark.parametrize("table", ["doses", "scanners", "filter", "ablation"])
+def test_each_table_of_adaptcts_experiment_can_be_planned_alone(table, run, data):
+    arguments = "experiment=adaptct", "dataset=folders", "dataset.patients=1e5", "budget=smoke"
+    assert "to run" in run("--data", data, *arguments, f"table={table}", "--dry-run")
+
+
+def test_the_examples_of_the_docs():
+    docs = Path(__file__).parents[2] / "docs"
+    for name, read in (("projections", scan_files.scanner), ("quality", scan_files.regions)):
+        Path("a.yaml").write_text(
+            re.findall(r"```yaml\n(.*?)```", (docs / f"{name}.md").read_text(), re.S)[0]
+        )
+        found = read(Path("a.yaml"))
+    assert found["LIDC-IDRI-0002"] == found[""] | {"signal": (260, 270, 20)}
+    np.save(
+        "sinogram.npy",
+        phantoms.line_integrals(
+            phantoms.body(20), Scanner().geometry(np.arange(60) * np.pi / 60, 48)
+        ),
+    )
+    exec(
+        re.findall(r"```python\n(.*?)```", (docs / "projections.md").read_text(), re.S)[0],
+        names := {},
+    )
+    assert names["scan"].geometry.pixel_mm == (0.05, 0.05)

@@ -3,7 +3,6 @@ dataset: open
 dose: 0.1
 simulation: {photons: 5e5}
 method: [fbp, bm3d, frequencyct, adaptct]
-against: adaptct
 tables:
   doses: {title: By dose, dose: [1.0, 0.25, 0.1, 0.02]}
   scanners:

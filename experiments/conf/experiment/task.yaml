@@ -11,6 +11,7 @@ tables:
   fbp:
     title: FBP by dose
     layout: task
-    parts: [dose: 0.025, dose: 0.05, dose: 0.1, dose: 0.25, dose: 1.0]
+    dose: [0.025, 0.05, 0.1, 0.25, 1.0]
+    keeps: dose
     variants:
       FBP: {method: fbp}
