@@ -13,6 +13,7 @@ from frequencyct.io.scanner import Scanner
 from frequencyct.metrics.regions import Regions
 
 _SPELLINGS = {"center": "centre"}
+_WORDS = ("beam", "centre", "rings", "pad")  # Their values are taken in any case.
 
 
 def scanner(path: Path | None, chosen: Mapping[str, Any] | None = None) -> Scanner:
@@ -45,5 +46,5 @@ def _plain(content: Mapping[str, Any]) -> dict[str, Any]:
         name = key.strip().lower().replace("-", "_").replace(" ", "_")
         name = _SPELLINGS.get(name, name)
         require(name not in values, f"{name} is given twice. Keep one.")
-        values[name] = value
+        values[name] = value.lower() if name in _WORDS and isinstance(value, str) else value
     return {name: value for name, value in values.items() if value is not None}

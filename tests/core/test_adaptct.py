@@ -170,6 +170,16 @@ def test_the_sharp_window_restores_the_peak_of_a_small_blob():
     assert ramp < -100 and abs(sharp) < 20
 
 
+def test_an_image_gets_a_share_of_its_noise_back_and_keeps_its_mean(make_scan):
+    scan = Scan.from_image(make_scan().image, 3.0)
+    bare, textured = (
+        create("adaptct", "smoke", texture=share).denoise(scan, torch.Generator()) - scan.image
+        for share in (0, 0.25)
+    )
+    torch.testing.assert_close(textured, 0.75 * bare, atol=0.01, rtol=0)
+    assert abs(bare.mean()) < 0.01 < 10 < bare.std()
+
+
 def test_a_volumes_fit_passes_the_checks():
     assert {one.status for one in testing.check("adaptct", fit_scope="volume")} == {"ok"}
 

@@ -225,7 +225,7 @@ def cone():
     clean = phantoms.line_integrals(phantoms.body(30), geometry)[None, :, None]
     clean = clean * np.array([[1, 1, 0.9], [0.7, 0.7, 0.6]])[:, None, :, None]
     np.save("counts.npy", CountModel(3e3).counts(clean, 0))
-    lines = [f"{key}: {value}" for key, value in fan.items()]
+    lines = [f"{key}: {value}".title() for key, value in fan.items()]
     Path("g.yaml").write_text("\n".join([*lines, "arc_degrees: 360", "flat: 3e3", "rings: no"]))
     return clean, geometry
 

@@ -33,6 +33,8 @@ class AdaptCT(Denoiser):
         rounds: How often groups are filtered, each time with the last result as the pilot.
         patch, group: A patch's side, and the patches in a group.
         strength: Multiplies the noise's deviation in those rounds.
+        texture: For an image, the share of what was removed that is put back. There the noise
+            cannot be told from the finest anatomy.
         fit_scope: ``volume`` lets one network serve all of a series' slices.
     """
 
@@ -57,6 +59,7 @@ class AdaptCT(Denoiser):
     patch: int = 6
     group: int = 44
     strength: float = 1.1
+    texture: float = 0.2
     fit_scope: Literal["scan", "volume"] = "scan"  # type: ignore[misc]
 
     def __post_init__(self) -> None:
@@ -66,6 +69,7 @@ class AdaptCT(Denoiser):
             ("rounds", 0, 20),
             ("patch", 5, 12),
             ("group", 2, 256),
+            ("texture", 0, 1),
         ):
             value = getattr(self, name)
             require(low <= value <= high, f"{name} must be from {low} to {high}, got {value}")
@@ -135,7 +139,7 @@ class AdaptCT(Denoiser):
                 data = evidence.against(estimate)
             estimate = filter_groups(data, estimate, noise, self.patch, self.group)
         if scan.origin == "image":
-            estimate = estimate + (data - estimate).mean()
+            estimate = (estimate + (data - estimate).mean()).lerp(data, self.texture)
         return scan.to_image_units(estimate)
 
 
