@@ -72,7 +72,7 @@ def measure(results: Results, cells: pd.DataFrame) -> Task:
         truth = results.store.read_array("references", where.key)
         marks = [Mark(*one) for one in where.marks]
         rods |= _rods(where, [one for one in marks if one.kind == "rod"], images.mean(0), truth)
-        if sites := [one for one in marks if one.kind == "site"]:
+        if len(sites := [one for one in marks if one.kind == "site"]) > 1:
             every.append(_sites(where, sites, images, truth))
     powers = [(one.power, one.pixel_mm) for one in every if one.power is not None]
     variances = [power.mean() / np.prod(pixel_mm) for power, pixel_mm in powers]
@@ -115,16 +115,14 @@ def _sites(where: Slice, sites: list[Mark], images: Array, truth: Array) -> _Sit
     templates = observers.templates(disc, pixel_mm, diameter)
     contrasts = np.array([site.contrast_hu for site in sites])
     present, draws = contrasts != 0, len(images)
-    lesion = disc * (contrasts[np.abs(contrasts).argmax()] or np.nan)
+    lesion = disc * contrasts[present][0]
     # The multiple of a lesion that best fits each site's error, beside a constant.
     lost = np.tensordot(errors, templates[0]) / np.tensordot(lesion, templates[0])
     power = None
-    if draws > 1 and not present.all():
+    if draws > 1:
         noise = (seen - seen.mean(1, keepdims=True))[~present] * np.sqrt(draws / (draws - 1))
         power = spectra.noise_power(noise.reshape(-1, *disc.shape), pixel_mm)
-    outputs = np.einsum(
-        "sdyx,tyx->sdt", seen * (np.sign(lesion.sum()) if present.any() else 1), templates
-    )
+    outputs = np.einsum("sdyx,tyx->sdt", seen * np.sign(lesion.sum()), templates)
     return _Sites(present, outputs, lost, errors.mean((1, 2)), power, pixel_mm)
 
 

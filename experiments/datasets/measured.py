@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from frequencyct.experiments import console, scan_files
 from frequencyct.experiments.datasets.holdings import Folder
 from frequencyct.io import Catalog, Series, arrays
 from frequencyct.io.folder import walk
-from frequencyct.io.projections import Projections, is_dxchange
+from frequencyct.io.projections import FEWEST_VIEWS, Projections, is_dxchange
 from frequencyct.io.series import Pixels
 
 _SHARED = "geometry.yaml"
@@ -55,14 +55,21 @@ class Measured(Folder):
     def _whole(self) -> Catalog:
         files = list(walk(self.root, set())) if self.root.is_dir() else [self.root]
         found = [one for one in files if one.suffix.lower() in arrays.SUFFIXES]
-        scanners = {one: scan_files.scanner(_own_geometry(one) or self._geometry) for one in found}
+        read, common = (
+            cache(scan_files.scanner),
+            _own_geometry(self.root / _SHARED) or self._geometry,
+        )
+        scanners = {one: read(_own_geometry(one) or common) for one in found}
         aids = {path.resolve() for one in scanners.values() for path in one.files}
-        stacked = self.root.is_dir()
-        scans = {
-            file.parent if stacked and file.suffix.lower() in arrays.TIFF else file: scanner
-            for file, scanner in scanners.items()
-            if not any(file.resolve().is_relative_to(aid) for aid in aids)
+        found = [one for one in found if not any(map(one.resolve().is_relative_to, aids))]
+        pages = [one for one in found if one.suffix.lower() in arrays.TIFF]
+        stacks = {
+            folder
+            for folder, n in Counter(one.parent for one in pages).items()
+            if n >= FEWEST_VIEWS
         }
+        views = {one for one in pages if one.parent in stacks}
+        scans = {one.parent if one in views else one: scanners[one] for one in found}
         require(scans, f"{self.root} holds no projections ({', '.join(arrays.SUFFIXES)})")
         series = [
             one for path, own in scans.items() for one in self._series(Projections(path, own))

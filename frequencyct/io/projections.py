@@ -27,7 +27,7 @@ _AXES: list[Axis] = ["energies", "views", "rows", "bins"]
 _USUAL: dict[int, list[Axis]] = {2: ["views", "bins"], 3: _AXES[1:], 4: _AXES}
 _DATA, _THETA = "exchange/data", "exchange/theta"
 _FIELDS = {"flat": "exchange/data_white", "dark": "exchange/data_dark"}
-_LEAST_TRANSMISSION = 1e-5
+FEWEST_VIEWS = 16
 
 
 def is_dxchange(path: Path) -> bool:
@@ -77,6 +77,11 @@ class Projections:
         require(
             sizes["views"] * sizes["bins"] <= MAX_RAYS,
             f"{path} has the shape {shape}: a sinogram is past the limit of {MAX_RAYS:,} rays",
+        )
+        require(
+            sizes["views"] >= FEWEST_VIEWS,
+            f"{path} has the shape {shape}, so with the axes {self.axes} only {sizes['views']} "
+            "views. Give its order with `axes`.",
         )
         self.angles = self._angles(sizes["views"])
         claimed = {"views": scanner.views, "angles": len(self.angles), "bins": scanner.bins}
@@ -170,7 +175,8 @@ class Projections:
             return np.array(values[at])
         gain = flat[at] - dark[at]
         transmission = (values[at] - dark[at]) / np.where(gain > 0, gain, np.inf)
-        logged = -np.log(np.maximum(transmission, _LEAST_TRANSMISSION))
+        least = transmission.min(initial=1, where=transmission > 0)
+        logged = -np.log(np.maximum(transmission, least))
         alive = gain[0] > 0
         require(
             alive.mean() > 0.5, f"{self.path}: flat is no brighter than dark. Are they swapped?"

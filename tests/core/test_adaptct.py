@@ -69,10 +69,13 @@ def test_draws_have_the_power_of_the_datas_own_noise(photons, abdomen, rng):
     assert drawn[1] < drawn[0]
 
 
-def test_an_images_draws_have_its_estimated_level(make_scan, rng):
-    scan = Scan.from_image(make_scan().image, 3.0)
-    drawn = FromImage(scan).draw(rng, 1)
-    assert float(drawn.std()) * 1000 / scan.mu_water == pytest.approx(scan.noise.sigma, rel=0.05)
+def test_an_images_draws_have_its_noises_level_inside_and_less_outside(make_scan, rng):
+    one, other = (make_scan(seed=seed, photons=2e5) for seed in (0, 1))
+    drawn = FromImage(Scan.from_image(one.image, 3.0)).draw(rng, 1)[0]
+    real = one.fbp(one.sinogram - other.sinogram) / 2**0.5
+    inside = np.s_[28:68, 28:68]
+    assert float(drawn[inside].std()) == pytest.approx(float(real[inside].std()), rel=0.2)
+    assert drawn[:16, :16].std() < 0.8 * drawn[inside].std()
 
 
 def test_the_features_are_linear_so_that_noise_can_be_added_to_them(make_scan, rng):

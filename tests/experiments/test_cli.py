@@ -98,12 +98,13 @@ def test_a_folder_with_no_sweep(cli, command):
 def test_a_plugin_joins_the_experiments_rows(cli, plugin):
     arguments = plugin("return scan.image")
     variants = compose([], Registry(arguments[1:]), Paths()).variants
-    assert [variant.method for variant in variants][-2:] == ["frequencyct", "mine"]
+    assert [variant.method for variant in variants][-2:] == ["adaptct", "mine"]
     assert "options: shift=0" in cli("methods", *arguments)
 
 
-def test_bench_times_both_sides(cli):
+def test_bench_times_both_sides(cli, monkeypatch):
     pytest.importorskip("astra")
+    monkeypatch.setitem(Registry()["frequencyct"].budgets, "fast", {"steps": 5})
     output = cli("bench", "--size", 32, "--views", 32, "--bins", 48, "--repeats", 1)
     assert output.count("ODL on ASTRA") == 2 and "where fbp scores" in output
 

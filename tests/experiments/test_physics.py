@@ -7,8 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 
 from frequencyct.experiments import load, scan_files
+from frequencyct.experiments.datasets.measured import Measured
+from frequencyct.experiments.datasets.selection import Selection
 from frequencyct.experiments.experiment import compose
 from frequencyct.experiments.paths import Paths
 from frequencyct.io.scanner import Scanner
@@ -176,3 +179,18 @@ def test_the_examples_of_the_docs():
         names := {},
     )
     assert names["scan"].geometry.pixel_mm == (0.05, 0.05)
+
+
+def test_many_tiffs_are_one_scans_views_and_a_few_are_scans():
+    sinogram = phantoms.line_integrals(
+        phantoms.body(20), Scanner().geometry(np.arange(20) * np.pi / 20, 48)
+    )
+    Path("scans/stack").mkdir(parents=True)
+    Path("scans/geometry.yaml").write_text("arc_degrees: 180")
+    for name in ("a", "b"):
+        tifffile.imwrite(f"scans/{name}.tif", sinogram)
+    for k, view in enumerate(sinogram):
+        tifffile.imwrite(f"scans/stack/{k}.tif", np.stack([view, view]))
+    found = Measured(Path("scans"), None).read("test", ["a", "b", "stack"], Selection()).series
+    assert [len(one) for one in found] == [1, 1, 2]
+    assert all(np.array_equal(one.read([0])[0], sinogram) for one in found)

@@ -149,6 +149,13 @@ def test_rings_and_a_dead_bin_are_mended_and_a_centred_cylinder_is_left_alone(op
     assert mended < ringed / 2
 
 
+def test_a_ray_with_no_counts_reads_as_the_least_that_arrived(opened):
+    counts = np.round(200 * np.exp(-4 * rays()))
+    counts[3, 48] = 0
+    sinogram = opened(counts, arc_degrees=180, flat=200, rings=False).sinogram(0, 0)
+    assert sinogram[3, 48] == sinogram.max() == pytest.approx(np.log(200))
+
+
 def test_energies_and_a_cones_central_row(opened):
     stack = rays(360, **FAN)[None, :, None] * np.arange(1, 11).reshape(2, 1, 5, 1) / 10
     given = opened(stack, arc_degrees=360, **FAN | {"beam": "cone"})
@@ -174,6 +181,7 @@ def test_energies_and_a_cones_central_row(opened):
         (lambda p: p, {"centre": 2.5}, "middle half"),
         (lambda p: p, {"rows": (0, 3)}, "rows 0 to 0"),
         (lambda p: p[0], {}, "does not fit the axes"),
+        (lambda p: p[None], {}, "only 1 views"),
         (lambda p: p * 1j, {}, "not real numbers"),
         (lambda p: p, {"beam": "fan"}, "needs source_mm"),
     ],
