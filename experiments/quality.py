@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from frequencyct import options
-from frequencyct.errors import InputError
+from frequencyct.errors import InputError, require
 from frequencyct.experiments.plan import Plan, Slice
 from frequencyct.experiments.store import Array
 from frequencyct.metrics import regions
@@ -37,12 +37,15 @@ class Measure(NamedTuple):
 
 def check(plan: Plan) -> None:
     """Refuse regions for a patient whom the plan lacks, or that do not fit a slice."""
-    if plan.regions and not plan.measures_regions:
-        raise InputError("--regions needs experiment=real, or a table with `layout: regions`")
+    if not plan.regions:
+        return
+    require(
+        plan.measures_regions, "--regions needs experiment=real, or a table with `layout: regions`"
+    )
     scored = [plan.slices[k] for k in {plan.scans[cell.scan].slice for cell in plan.cells}]
     for name in filter(None, plan.regions):
         options.require_known("patient in --regions", name, {one.patient for one in scored})
-    for one in scored if plan.regions else ():
+    for one in scored:
         try:
             _given(plan, one).require_inside(one.shape)
         except InputError as error:

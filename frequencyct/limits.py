@@ -8,3 +8,6 @@ MAX_RAYS = 2**26
 
 MAX_VALUES = 2**30
 """Of a user's own scan that are read at once, and of the result: 4 GiB in float32."""
+
+MAX_LINE_INTEGRAL = 50
+"""No ray is so deep, so larger values are counts."""

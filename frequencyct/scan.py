@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from frequencyct import tomography
 from frequencyct.errors import Declined, require
+from frequencyct.limits import MAX_LINE_INTEGRAL
 from frequencyct.noise import Noise
 from frequencyct.tomography import Geometry, Window
 from frequencyct.tomography.counts import CountModel
@@ -91,7 +92,10 @@ class Scan:
         """Measured post-log line integrals (views, bins). ``mu_water=None`` gives no HU scale."""
         scan = cls(_copy(sinogram, device), geometry, "measured", mu_water)
         peak = float(scan.sinogram.max())
-        require(peak < 50, f"line integrals up to {peak:g} look like counts: take -ln(I / I0)")
+        require(
+            peak < MAX_LINE_INTEGRAL,
+            f"line integrals up to {peak:g} look like counts: take -ln(I / I0)",
+        )
         if scan.sinogram[:, [0, -1]].mean(0).max() > 0.1 * peak:
             warnings.warn("the object overhangs the detector: FBP will be biased", stacklevel=2)
         directions = np.round(np.exp(1j * np.array(geometry.angles)), 6)

@@ -15,13 +15,13 @@ from frequencyct.experiments import console
 from frequencyct.experiments.denoise.task import Output, Results, Task, Volume
 from frequencyct.io import arrays, dicom_file, dicom_writer, find_series, nifti
 from frequencyct.io.padding import filled, padding
-from frequencyct.io.series import Pixels
+from frequencyct.io.series import FAT_HU, Pixels
 from frequencyct.scan import Device, Scan
 from frequencyct.tomography import Geometry
 from frequencyct.tomography.geometry import PixelSize
 from frequencyct.units import AIR_HU, MU_WATER
 
-_FAT_HU, _METAL_HU = -50, 4000  # A CT slice holds something below one, and little above the other.
+_METAL_HU = 4000  # A CT slice holds little above this.
 
 
 def of_series(source: Path, target: Path, device: Device, how: str, key: str) -> Task:
@@ -81,7 +81,7 @@ def of_array(
     require_array_target(target)
     values = stored.read().reshape(-1, *stored.shape[-2:])
     require(
-        not in_hu or (values.min() < _FAT_HU and np.mean(values > _METAL_HU) < 0.05),
+        not in_hu or (values.min() < FAT_HU and np.mean(values > _METAL_HU) < 0.05),
         f"{source} has values from {values.min():g} to {values.max():g}, which do not look like "
         "HU. Convert them, or give units=other.",
     )

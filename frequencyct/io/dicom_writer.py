@@ -52,7 +52,7 @@ def write_derived(
         # A new dataset, since the source's may be big-endian or compressed.
         data = pydicom.Dataset()
         for element in source:
-            if not (element.is_private or element.tag.element == 0):
+            if element.tag.element:  # Not a group's length.
                 data.add(element)
         data.remove_private_tags()
         for keyword in _OF_OLD_PIXELS:

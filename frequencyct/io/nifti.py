@@ -12,12 +12,11 @@ from nibabel import openers, orientations
 
 from frequencyct import keys
 from frequencyct.io.padding import restored
-from frequencyct.io.series import MIN_AXIAL_COSINE, Pixels, Series, reading
+from frequencyct.io.series import FAT_HU, MIN_AXIAL_COSINE, Pixels, Series, reading
 
 SUFFIX = re.compile(r"\.nii(\.gz)?$", re.IGNORECASE)
 
 _MM = {"meter": 1000.0, "micron": 0.001}
-_FAT_HU = -50  # Any CT slice holds something below this. Masks and MR images do not.
 
 
 def read_header(path: Path, patient: str, place: str) -> Series | str:
@@ -58,7 +57,7 @@ def read_header(path: Path, patient: str, place: str) -> Series | str:
     with reading(path):
         middle = image.dataobj[(slice(None), slice(None), shape[2] // 2)[: len(image.shape)]]
     reasons = {
-        "NIfTI not in HU, such as a mask": not (middle < _FAT_HU).any(),
+        "NIfTI not in HU, such as a mask": not (middle < FAT_HU).any(),
         # Axial cuts through thick coronal or sagittal slices have very oblong pixels.
         "not axial": normal[2] < MIN_AXIAL_COSINE or sizes[1:].max() > 2 * sizes[1:].min(),
     }

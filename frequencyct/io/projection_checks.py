@@ -8,9 +8,9 @@ from scipy import ndimage
 
 from frequencyct.errors import require
 from frequencyct.io.series import Pixels
+from frequencyct.limits import MAX_LINE_INTEGRAL
 from frequencyct.tomography import Geometry
 
-_DEEPEST = 50  # No ray has such a line integral.
 _TRANSPOSE = "Give its order, such as `axes: [bins, views]`."
 
 
@@ -28,13 +28,13 @@ def require_units(path: Path, values: Pixels, flat: Pixels | None) -> None:
     peak = float(values.max())
     if flat is None:
         require(
-            peak < _DEEPEST,
+            peak < MAX_LINE_INTEGRAL,
             f"{path} has values up to {peak:g}, which look like counts, not line integrals. In the "
             "geometry, give `flat`: a file of flat fields, or the count in air.",
         )
     else:
         require(
-            peak >= _DEEPEST or np.median(flat) < 10 * peak,
+            peak >= MAX_LINE_INTEGRAL or np.median(flat) < 10 * peak,
             f"{path} has values up to {peak:g}, far below its flat field. If they are line "
             "integrals, leave `flat` out.",
         )

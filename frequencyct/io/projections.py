@@ -87,9 +87,8 @@ class Projections:
         claimed = {"views": scanner.views, "angles": len(self.angles), "bins": scanner.bins}
         projection_checks.require_sizes(path, claimed, sizes["views"], sizes["bins"])
         self._centred = scanner.geometry(self.angles, sizes["bins"])
-        self.image_shape = self._centred.shape
         most = max(
-            math.prod(self.image_shape) * len(self.reconstructed),
+            math.prod(self._centred.shape) * len(self.reconstructed),
             sizes["views"] * sizes["bins"] * len(self.rows),
         )
         require(

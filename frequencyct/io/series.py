@@ -21,6 +21,8 @@ Pixels = NDArray[np.float32]
 
 PADDING_BELOW_HU = -1200.0
 """Scanners pad with -1500, -2048 or -3024, often under a wrong tag. Noisy air stays above this."""
+FAT_HU = -50
+"""Any CT slice holds something below this. Masks and MR images do not."""
 MIN_AXIAL_COSINE = 0.85
 """Between a slice's normal and the body's axis. It admits a gantry tilt of 30 degrees."""
 
