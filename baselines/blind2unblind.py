@@ -19,12 +19,16 @@ def masks(like: torch.Tensor, period: int) -> torch.Tensor:
     return rows[:, None] * period + columns == lattices
 
 
+def neighbours_mean(y: torch.Tensor) -> torch.Tensor:
+    weights = torch.tensor([[[[1, 2, 1], [2, 0, 2], [1, 2, 1]]]]).to(y, non_blocking=True) / 12
+    return conv2d(pad(y, (1, 1, 1, 1), "reflect"), weights)
+
+
 def blind_estimate(
     network: training.Map, y: torch.Tensor, period: int, at_once: bool = True
 ) -> torch.Tensor:
     """h(y): each pixel as the network gives it while that pixel is replaced by its neighbours."""
-    weights = torch.tensor([[[[1, 2, 1], [2, 0, 2], [1, 2, 1]]]]).to(y, non_blocking=True) / 12
-    filled, hidden = conv2d(pad(y, (1, 1, 1, 1), "reflect"), weights), masks(y, period)
+    filled, hidden = neighbours_mean(y), masks(y, period)
     copies = torch.where(hidden, filled, y)
     if at_once:
         return (network(copies.flatten(0, 1)).view_as(copies) * hidden).sum(0)

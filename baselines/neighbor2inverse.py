@@ -1,14 +1,83 @@
-"""Neighbor2Inverse, for ordinary CT."""
+"""Neighbor2Inverse, on ordinary CT and on phase contrast."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal, Self
 
 import torch
+from torch.nn.functional import mse_loss
 
-from frequencyct import Declined, Geometry, Scan, training
+from frequencyct import Geometry, Scan, Work, training
 from frequencyct.baselines.neighbor2neighbor import draw_pairs, regularised, subsample
 from frequencyct.errors import require
+from frequencyct.stacks import PhaseStack
+from frequencyct.tomography import project
+
+Subsampling = Literal["sinogram", "projection"]
+
+_WHOLE = 4  # Steps on crops that a step on a whole slice replaces.
+
+
+class Halves:
+    """One draw of g1 and g2, before any retrieval. All images are in attenuation.
+
+    Args:
+        scans: The scan, and for projection subsampling of ordinary CT an adjacent one.
+
+    Attributes:
+        images: x1 and x2.
+        data: The row of g2 p that x2 comes from: intensities, or for ordinary CT line integrals.
+        measure: P A, from a half-size image to the like of ``data``.
+    """
+
+    def __init__(self, scans: Sequence[Scan], subsampling: Subsampling, rng: torch.Generator):
+        self._scans, self._by_rows = scans, subsampling == "projection"
+        scan, phase = scans[0], scans[0].phase
+        stack = phase.intensities if phase else torch.stack([one.sinogram for one in scans], 1)
+        self._geometry, own = scan.geometry.binned(2), phase.own if phase else 0
+        if self._by_rows:
+            own = min(own, stack.shape[1] - 2 - stack.shape[1] % 2) // 2
+        else:
+            self._geometry = self._geometry.subset(slice(0, len(stack) // 2 * 2, 2))
+        self._own, self._pairs = own, draw_pairs(self._planes(stack)[:1], rng)
+        split, binned = self._split(stack, self._pairs), (1 + self._by_rows, 2)
+        self.data = split[1, :, own].clone()
+        retrieved = phase.retrieve(split, binned) if phase else split
+        self.images = scan.fbp(retrieved[:, :, own], self._geometry)
+        # It is kept with each example, so it must not hold on to the stack.
+        bare = phase and replace(phase, intensities=stack.new_empty(0))
+        self.measure = partial(_measure, self._geometry, bare)
+
+    def full_size(self) -> torch.Tensor:
+        """The slices that the halves' row lies between, or for sinograms the scan's own."""
+        scan, phase = self._scans[0], self._scans[0].phase
+        if not (phase and self._by_rows):
+            return torch.stack([one.to_mu(one.image) for one in self._scans])
+        rows = phase.retrieve(phase.intensities)[:, 2 * self._own : 2 * self._own + 2]
+        return scan.fbp(rows.transpose(0, 1))
+
+    def of_slices(self, slices: torch.Tensor) -> torch.Tensor:
+        """R g A of slices like `full_size`, by the same draw."""
+        scan, own = self._scans[0], self._own
+        pairs = self._pairs[:, :, own : own + 1] if self._by_rows else self._pairs
+        split = self._split(scan.project(slices).transpose(0, 1), pairs)
+        return scan.fbp(split[:, :, 0], self._geometry)
+
+    def _planes(self, stack: torch.Tensor) -> torch.Tensor:
+        """The batch of 2-D arrays in which the cells lie."""
+        return (stack if self._by_rows else stack.transpose(0, 1))[:, None]
+
+    def _split(self, stack: torch.Tensor, pairs: torch.Tensor) -> torch.Tensor:
+        """(views, rows, bins) to (2, views, rows, bins), with two of those axes halved."""
+        split = subsample(self._planes(stack), pairs)
+        return split.transpose(0, 1) if self._by_rows else split.permute(1, 2, 0, 3)
+
+
+def _measure(geometry: Geometry, phase: PhaseStack | None, image: torch.Tensor) -> torch.Tensor:
+    integrals = project(image, geometry)
+    return phase.propagate(integrals[:, None], (2, 2))[:, 0] if phase else integrals
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,8 +86,11 @@ class Neighbor2Inverse(training.TrainedDenoiser):
 
     Attributes:
         subsampling: ``sinogram`` takes its 2x2 cells from two views, and ``projection`` from two
-            adjacent slices. A scan alone always uses ``sinogram``.
+            adjacent slices or rows. A scan alone always uses ``sinogram``.
         gamma: L_reg's weight at the end. It rises from 0 over 100 epochs. 0 leaves L_Nei alone.
+        fidelity: A term on the data, in L_reg's place. It needs whole slices, so with a ``crop``
+            there are a quarter as many steps, each on one slice.
+        weight: That term's. At 1 it equals L_Nei before any denoising.
         view_step: Only every so many views are used, in training and at inference.
     """
 
@@ -55,6 +127,10 @@ class Neighbor2Inverse(training.TrainedDenoiser):
         "At fast, a draw of the halves, and its correction, serves many crops before it is "
         "renewed.",
         "It trains in float32, and validates on a share of the training slices.",
+        "Retrieval, propagation and FBP are in physical units, with the halves' true pixel size.",
+        "L_origSino compares with g2 p, as the paper says, and not with the input's own data.",
+        "A fidelity term's weight is relative to L_Nei, since the paper's hold only in its units.",
+        "Retrieval gets every row within its reach, where the paper gives it 14.",
     )
     lack = (
         "no training slice has an adjacent one: give whole volumes, or use "
@@ -64,46 +140,45 @@ class Neighbor2Inverse(training.TrainedDenoiser):
     domain: Literal["image"] = "image"
     boost: float | None = 0.681
     rate: float = 0.00514
-    subsampling: Literal["sinogram", "projection"] = "sinogram"
+    subsampling: Subsampling = "sinogram"
     gamma: float = 0.0
+    fidelity: Literal["origSino", "virtSino"] | None = None
+    weight: float = 1.0
     view_step: int = 1
 
     def __post_init__(self) -> None:
         super().__post_init__()
         training.require_positive(self, "view_step")
         require(self.gamma >= 0, f"gamma must be 0 or more, got {self.gamma}")
+        require(self.weight >= 0, f"weight must be 0 or more, got {self.weight}")
 
     def alone(self) -> Self:
         return replace(super().alone(), subsampling="sinogram")
 
     def array(self, scan: Scan) -> torch.Tensor:
-        if self.view_step == 1:
-            return super().array(scan)
-        return scan.fbp(scan.sinogram[:: self.view_step], self._geometry(scan))
+        return super().array(self._sparse(scan))
 
     def usable(self, scan: Scan) -> bool:
-        return self.subsampling == "sinogram" or scan.stack is not None
+        rows = scan.phase.intensities.shape[1] if scan.phase else 1 + bool(scan.stack)
+        return self.subsampling == "sinogram" or rows > 1
 
-    def example(self, model: training.Model, scan: Scan, rng: torch.Generator) -> torch.Tensor:
+    def fit(self, scans: Sequence[Scan], rng: torch.Generator) -> training.Model:
+        return training.TrainedDenoiser.fit(self._sized(), scans, rng)
+
+    def work(self, geometry: Geometry, alone: bool) -> Work:
+        work = training.TrainedDenoiser.work(self._sized(), geometry, alone)
+        return work._replace(seconds=10) if self.gamma or self.fidelity else work
+
+    def example(self, model: training.Model, scan: Scan, rng: torch.Generator) -> training.Example:
         """x1 and x2, and for L_reg c1 - c2, by the network as it is now."""
-        rows = [scan]
-        if self.subsampling == "projection" and scan.stack:
-            rows.append(scan.stack.neighbour(rng, reach=1))
-        data = torch.stack([row.sinogram[:: self.view_step] for row in rows])
-        pairs = draw_pairs(self._planes(data)[:1], rng)
-        halves = self.halves(scan, data, pairs)
+        halves = Halves(self._rows(scan, rng), self.subsampling, rng)
+        if self.fidelity:
+            return self._with_fidelity(halves, model.unit)
         if not self.gamma:
-            return halves
-        denoised = torch.stack([model.apply(self.array(row), row) for row in rows])
-        c1, c2 = self.halves(scan, scan.project(denoised, self._geometry(scan)), pairs)
-        return torch.cat([halves, (c1 - c2)[None]])
-
-    def halves(self, scan: Scan, data: torch.Tensor, pairs: torch.Tensor) -> torch.Tensor:
-        """The half-size FBPs of g1 and g2 of ``data``, (slices, views, bins), in attenuation."""
-        split, geometry = subsample(self._planes(data), pairs), self._geometry(scan).binned(2)
-        if self.subsampling == "projection":
-            return scan.fbp(split[:, :, 0].transpose(0, 1), geometry)
-        return scan.fbp(split[0], geometry.subset(slice(0, 2 * split.shape[2], 2)))
+            return halves.images
+        denoised = [model.apply(image, scan) for image in halves.full_size()]
+        c1, c2 = halves.of_slices(torch.stack(denoised))
+        return torch.cat([halves.images, (c1 - c2)[None]])
 
     def passes(self) -> float:
         """A whole example has half the slice's side. L_reg needs the whole slice too."""
@@ -117,13 +192,29 @@ class Neighbor2Inverse(training.TrainedDenoiser):
             return error.square().mean()
         return regularised(error, crops[:, 2:], self.gamma * math.floor(100 * done) / 100)
 
-    def _planes(self, data: torch.Tensor) -> torch.Tensor:
-        """The batch of 2-D arrays in which the cells lie."""
-        return (data.transpose(0, 1) if self.subsampling == "projection" else data)[:, None]
+    def _with_fidelity(self, halves: Halves, unit: float) -> training.WholeLoss:
+        x1, x2 = halves.images
+        measure = halves.measure
+        target = halves.data if self.fidelity == "origSino" else measure(x2)
+        weight = self.weight * mse_loss(x1, x2) / (mse_loss(measure(x1), target) + 1e-30)
 
-    def _geometry(self, scan: Scan) -> Geometry:
-        if scan.geometry.views < 8 * self.view_step:
-            raise Declined(
-                f"{scan.geometry.views} views are too few for view_step={self.view_step}"
-            )
-        return scan.geometry.subset(slice(None, None, self.view_step))
+        def loss(network: training.Map) -> torch.Tensor:
+            denoised = network(x1[None, None] / unit)[0, 0] * unit
+            return (mse_loss(denoised, x2) + weight * mse_loss(measure(denoised), target)) / unit**2
+
+        return loss
+
+    def _sized(self) -> Self:
+        if not (self.fidelity and self.crop):
+            return self
+        steps, reuse = max(self.steps // _WHOLE, 1), math.ceil(self.reuse / (_WHOLE * self.batch))
+        return replace(self, crop=None, batch=1, steps=steps, reuse=reuse)
+
+    def _rows(self, scan: Scan, rng: torch.Generator) -> list[Scan]:
+        rows = [scan]
+        if self.subsampling == "projection" and scan.stack and not scan.phase:
+            rows.append(scan.stack.neighbour(rng, reach=1))
+        return list(map(self._sparse, rows))
+
+    def _sparse(self, scan: Scan) -> Scan:
+        return scan.sparse(self.view_step) if self.view_step > 1 else scan

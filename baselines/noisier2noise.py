@@ -86,8 +86,9 @@ class Noisier2Noise(training.TrainedDenoiser):
 
     def noisier(self, scan: Scan, rng: torch.Generator) -> torch.Tensor:
         """z: the array with more noise, drawn from the scan's estimated noise model."""
-        noise = self.alpha * scan.noise.draw(rng)
-        return self.array(scan) + (noise if self.domain == "sinogram" else scan.fbp(noise))
+        if self.domain == "sinogram":
+            return self.array(scan) + self.alpha * scan.noise.draw_raw(rng)
+        return self.array(scan) + scan.fbp(self.alpha * scan.noise.draw(rng))
 
     def example(self, model: training.Model, scan: Scan, rng: torch.Generator) -> torch.Tensor:
         return torch.stack([self.noisier(scan, rng), self.array(scan)])

@@ -1,6 +1,7 @@
 """Zero-Shot Noise2Noise."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 from torch import nn
@@ -85,7 +86,7 @@ class ZSN2N(ArrayDenoiser):
         "smoke": {"steps": 10},
     }
     search_space = {"domain": ["sinogram", "image"], "rate": (1e-3, 3e-2), "gain": (3.0, 300.0)}
-    departures = (
+    departures: ClassVar[tuple[str, ...]] = (
         "Borders repeat the edge, or wrap along the views of a full turn, where the source pads "
         "with zeros.",
         "At fast, the first and last layers are rescaled so that a short run converges.",

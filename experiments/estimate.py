@@ -28,6 +28,7 @@ _UNKNOWN = 5.0  # Seconds.
 _OPERATIONS = 1e11  # A second.
 _HARNESS = 0.15 / 512**2  # Seconds a pixel, to score and store a cell.
 _PROJECTION = 1.3 / (1440 * 720 * 512)  # Seconds a ray and pixel along it, with ODL.
+_LUNG = 10 / 256**3  # The same for all the rows of a generated lung.
 
 
 @dataclass
@@ -82,8 +83,9 @@ class Estimator:
                 plan.conditions[scan.condition].simulation,
                 plan.slices[scan.slice].shape[0],
             )
-            if scanner["projector"] == "odl":
-                estimate.harness += _PROJECTION * scanner["views"] * scanner["bins"] * side
+            pace = _PROJECTION * (scanner["projector"] == "odl")
+            pace = pace if plan.slices[scan.slice].specimen is None else _LUNG
+            estimate.harness += pace * scanner["views"] * scanner["bins"] * side
         return estimate
 
     def _kind(self, job: Job) -> tuple[object, ...]:

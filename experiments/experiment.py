@@ -19,10 +19,11 @@ from frequencyct.experiments.overrides import single, under
 from frequencyct.experiments.paths import Paths
 from frequencyct.experiments.plan import Dose, TableLayout, Variant
 from frequencyct.experiments.tuned import Tuned
-from frequencyct.experiments.variants import RowAxes, Wanted, combinations, rows
+from frequencyct.experiments.variants import RowAxes, Wanted, combinations, halved, rows
 from frequencyct.metrics import PROTOCOLS
 from frequencyct.registry import Registry
 from frequencyct.simulate import Simulation
+from frequencyct.simulate.lowdose import with_preset
 
 _OF_TABLES = re.compile(r"method|budget|noise|dataset|dose|(methods|simulation)\..*")
 _NOISE = ("photons", "electronic_variance", "projector")  # A real scan has no use for these.
@@ -66,13 +67,17 @@ class Asked(NamedTuple):
 
 @dataclass(frozen=True)
 class Grid:
-    """A table: each of its rows meets each of its columns."""
+    """A table: each of its rows meets each of its columns.
+
+    ``halves`` has, by the identity of each row that is checked, the same with half its steps.
+    """
 
     name: str
     title: str
     layout: TableLayout
     columns: list[Asked]
     rows: list[Wanted]
+    halves: dict[str, Variant]
 
 
 @dataclass(frozen=True)
@@ -207,7 +212,14 @@ def _grid(
         wanted += [row for row in rows(listed, named, registry) if row not in wanted]
     if len({row.variant.budget for row in wanted}) > 1:
         wanted = list(map(_with_budget, wanted))
-    return Grid(name, table.title, _layout(table.layout, columns), columns, wanted)
+    layout = _layout(table.layout, columns)
+    require(
+        not table.converged or layout in ("methods", "ablation", "combined"),
+        f"table {name}: `converged` compares PSNR, so it cannot go with the layout {layout}",
+    )
+    checked = [row.variant for row in wanted if table.converged]
+    halves = {one.identity: half for one in checked if (half := halved(registry, one))}
+    return Grid(name, table.title, layout, columns, wanted, halves)
 
 
 def _layout(layout: TableLayout, columns: list[Asked]) -> TableLayout:
@@ -234,13 +246,17 @@ def _columns(part: Values) -> list[Asked]:
     axes, swept, columns = _axes(part), under(part, "simulation"), []
     for dataset in axes.dataset:
         for chosen in combinations(swept):
-            simulation = options.build(Simulation, chosen, "simulation")
+            settings = with_preset(chosen)
+            simulation = options.build(Simulation, settings, "simulation")
             for dose in axes.dose:
                 if not isinstance(dose, str):
                     simulation.count_model(dose)
-                names = [name for name in chosen if not isinstance(dose, str) or name not in _NOISE]
+                names = [
+                    name for name in settings if not isinstance(dose, str) or name not in _NOISE
+                ]
                 given = {name: getattr(simulation, name) for name in names}
-                label = overrides.spell_all({k: v for k, v in given.items() if len(swept[k]) > 1})
+                several = {k: v for k, v in given.items() if len(swept.get(k, ())) > 1}
+                label = overrides.spell_all(several)
                 columns.append(Asked(dataset, dose, given, label))
     return columns
 

@@ -28,7 +28,8 @@ _TAKEN = ("statistics", "reproduction", "comparison", "all")
 class TableDefinition:
     """Each of ``parts`` goes on top of ``options``, and adds its own columns and rows.
 
-    Overrides leave the options that it ``keeps`` alone.
+    Overrides leave the options that it ``keeps`` alone. With ``converged``, it ranks only the fits
+    that half as many steps would have served as well.
     """
 
     title: str = ""
@@ -37,6 +38,7 @@ class TableDefinition:
     parts: list[Raw] = field(default_factory=list)
     variants: dict[str, Raw] = field(default_factory=dict)
     keeps: list[str] = field(default_factory=list)
+    converged: bool = False
 
 
 @dataclass(frozen=True)
@@ -97,12 +99,14 @@ def _table(name: str, content: dict[str, Any]) -> TableDefinition:
     variants = _variants(content.pop("variants", ""))
     flat = [_flat(as_mapping(part, f"a part of table {name}")) for part in parts]
     keeps = _names(content.pop("keeps", []), "keeps") or []
+    converged = typed(content.pop("converged", Bare("false")))
+    require(isinstance(converged, bool), f"table {name}: converged must be true or false")
     own = _flat(content)
     for option in keeps:
         options.require_known(
             "option to keep", option, {key for one in (own, *flat) for key in one}
         )
-    return TableDefinition(title, layout, own, flat, variants, keeps)
+    return TableDefinition(title, layout, own, flat, variants, keeps, converged)
 
 
 def _variants(content: Any) -> dict[str, Raw]:

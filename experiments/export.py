@@ -35,8 +35,7 @@ def export(results: Results, folder: Path, format: str) -> None:
     for row in track(
         rows, "", console=console.err, transient=True, disable=not console.err.is_terminal
     ):
-        own = results.scan(row)
-        scan = Scan(own.given, own.geometry, own.origin, own.mu_water)  # No true noise model.
+        scan = results.scan(row).copy()  # Without any true noise model.
         names.append(f"{scan_name(scan)}.{format}")
         if not (folder / names[-1]).exists():
             buffer = io.BytesIO()
@@ -56,8 +55,10 @@ def export(results: Results, folder: Path, format: str) -> None:
 
 
 def _variables(scan: Scan) -> dict[str, Any]:
-    geometry = scan.geometry
-    return {
+    geometry, before = scan.geometry, {}
+    if phase := scan.phase:
+        before = {"intensities": phase.intensities.numpy(), "row": phase.own, **vars(phase.optics)}
+    return before | {
         "sinogram": scan.sinogram.numpy(),
         "image": scan.image.numpy(),
         "origin": scan.origin,

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from frequencyct.tomography import Geometry
 
 Dose = float | Literal["real", "measured"]
-TableLayout = Literal["methods", "datasets", "ablation", "cost", "regions", "task"]
+TableLayout = Literal["methods", "datasets", "ablation", "cost", "regions", "task", "combined"]
 
 FITTED = "fitted to the published FBP row"
 
@@ -24,6 +24,7 @@ class Slice(NamedTuple):
     ``stack`` has, for this slice and those adjacent, the index in the plan and the offset in mm.
     ``low`` names its stored real low-dose image. With a ``scanner``, which is one of the plan's,
     ``key`` names a measured sinogram instead. ``marks`` are the fields of each inserted `Mark`.
+    ``specimen`` is the seed of a generated lung, whose scans are phase contrast.
     """
 
     dataset: str
@@ -40,6 +41,7 @@ class Slice(NamedTuple):
     kernel: str = ""
     scanner: str | None = None
     marks: Sequence[Sequence[Any]] = ()
+    specimen: int | None = None
 
 
 class Condition(NamedTuple):
@@ -162,11 +164,14 @@ class Row(NamedTuple):
 
 
 class TablePlan(NamedTuple):
+    """``halves`` pairs each variant that is checked for convergence with its half-length run."""
+
     name: str
     title: str
     layout: TableLayout
     columns: list[Column]
     rows: list[Row]
+    halves: Sequence[tuple[int, int]] = ()
 
     @property
     def stem(self) -> str:
@@ -176,7 +181,7 @@ class TablePlan(NamedTuple):
     @property
     def has_scores(self) -> bool:
         """Whether it holds PSNR, SSIM and RMSE."""
-        return self.layout in ("methods", "datasets", "ablation")
+        return self.layout in ("methods", "datasets", "ablation", "combined")
 
 
 _NARROWED = {"scan": "(zero-shot adaptation)", "volume": "(fitted on its own volume)"}
@@ -247,18 +252,19 @@ class Plan:
 
     @property
     def measures_regions(self) -> bool:
-        return any(table.layout == "regions" for table in self.tables)
+        return any(table.layout in ("regions", "combined") for table in self.tables)
 
     def geometry(self, scan: PlannedScan) -> Geometry:
-        from frequencyct.simulate import Simulation
+        from frequencyct.simulate import Simulation, phase_contrast
         from frequencyct.tomography import Geometry
 
         one = self.slices[scan.slice]
         if one.scanner:
             return Geometry(**self.scanners[one.scanner]["geometry"])
-        return Simulation(**self.conditions[scan.condition].simulation).geometry(
-            one.shape, one.pixel_mm
-        )
+        simulation = Simulation(**self.conditions[scan.condition].simulation)
+        if one.specimen is not None:
+            return phase_contrast.geometry(simulation.bins, simulation.views)
+        return simulation.geometry(one.shape, one.pixel_mm)
 
     def shown(self, row: Row) -> Variant:
         return self.variants[row.variant]._replace(label=row.label, name=row.name)

@@ -12,6 +12,7 @@ from frequencyct.denoiser import FitScope
 from frequencyct.errors import InputError, require
 from frequencyct.experiments import room
 from frequencyct.experiments.datasets.dataset import Dataset
+from frequencyct.experiments.datasets.lungs import Lungs, Specimen
 from frequencyct.experiments.datasets.measured import Measured, Sinograms
 from frequencyct.experiments.experiment import Asked, Experiment, Grid
 from frequencyct.experiments.overrides import MAX_CELLS
@@ -31,7 +32,7 @@ from frequencyct.experiments.slices import Slices, Source
 from frequencyct.experiments.store import Store
 from frequencyct.experiments.variants import Wanted
 from frequencyct.metrics.reference import MIN_SIDE
-from frequencyct.simulate import Simulation
+from frequencyct.simulate import Simulation, phase_contrast
 
 
 class Placed(NamedTuple):
@@ -140,11 +141,17 @@ class Planner:
                 and any(one.of_images and not self.absent[one.group] for one in placed)
             ):
                 rows.append(_row(plan, places, Wanted(self._control))._replace(real_only=True))
+            halves = {
+                places[key]: _row(plan, places, Wanted(half)).variant
+                for key, half in (grid.halves.items() if variants is None else ())
+            }
             columns = {self._column(plan, one, calibrate): one for one in placed}
             for column, one in columns.items():
                 own = [row.variant for row in rows if one.of_images or not row.real_only]
+                own += halves.values()
                 needed[one.group].setdefault(column.condition, {}).update(dict.fromkeys(own))
-            plan.tables.append(TablePlan(grid.name, grid.title, grid.layout, list(columns), rows))
+            about_table = grid.name, grid.title, grid.layout
+            plan.tables.append(TablePlan(*about_table, list(columns), rows, list(halves.items())))
         plan.datasets.extend(one.about() for one in self._datasets.values())
         for source, read in zip(self.sources, self.slices.read, strict=True):
             draws = product(read, needed[source.group], experiment.seeds)
@@ -155,7 +162,10 @@ class Planner:
     def _column(self, plan: Plan, placed: Placed, calibrate: bool) -> Column:
         asked, absent = placed.asked, self.absent[placed.group]
         photons = Photons(Simulation.photons)
-        if placed.simulated and not absent:
+        if isinstance(placed.dataset.holding, Lungs):
+            asked = _on_lungs(placed)
+            photons = Photons(asked.simulation["photons"])
+        elif placed.simulated and not absent:
             photons = self.calibrations.of(placed.dataset, asked.simulation, calibrate)
         simulation = replace(Simulation(**asked.simulation), photons=photons.value)
         if not isinstance(asked.dose, str):
@@ -248,7 +258,7 @@ class Planner:
         grids = {
             (s.group, s.pick.series.shape, s.pick.series.pixel_mm): s
             for s in self.sources
-            if not isinstance(s.pick.series, Sinograms)
+            if not isinstance(s.pick.series, Sinograms | Specimen)
         }
         for (group, shape, pixel_mm), source in grids.items():
             file = source.pick.series.files[0]
@@ -261,6 +271,14 @@ class Planner:
                     simulation.geometry(shape, pixel_mm)
                 except InputError as error:
                     raise InputError(f"the simulation options do not fit {file}: {error}") from None
+
+
+def _on_lungs(placed: Placed) -> Asked:
+    """They have a scanner of their own."""
+    selection = placed.dataset.selection
+    require(selection.photons != "auto", "lung has no published score to fit photons to")
+    simulation = phase_contrast.simulation(selection.size, float(selection.photons or 0))
+    return placed.asked._replace(simulation=asdict(simulation), label="")
 
 
 def _placed(grid: Grid, datasets: Mapping[str, Sequence[Dataset]]) -> list[Placed]:
@@ -279,6 +297,10 @@ def _placed(grid: Grid, datasets: Mapping[str, Sequence[Dataset]]) -> list[Place
         require(
             one.asked.dose == "measured" or not isinstance(one.dataset.holding, Measured),
             f"{name} holds measured projections, which have no reference. Give experiment=real.",
+        )
+        require(
+            not isinstance(one.dataset.holding, Lungs) or (one.simulated and not lesions),
+            f"{name} is simulated, so it takes a dose such as 0.075, and no lesions",
         )
         require(one.simulated or not lesions, f"{name}: lesion_hu needs a simulated dose")
         require(lesions or grid.layout != "task", f"{name}: a task needs dataset.lesion_hu")

@@ -1,14 +1,15 @@
 """A sweep's scores without a reference. They are worked out from the stored images."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from frequencyct import options
 from frequencyct.errors import InputError, require
 from frequencyct.experiments.plan import Plan, Slice
+from frequencyct.experiments.scans import Scans
 from frequencyct.experiments.store import Array
 from frequencyct.metrics import regions
 from frequencyct.metrics.regions import Quality, Regions
-from frequencyct.scan import Scan
 from frequencyct.units import AIR_HU
 
 
@@ -20,15 +21,25 @@ class Measure(NamedTuple):
     air: float
 
     @classmethod
-    def of(cls, plan: Plan, where: Slice, scan: Scan) -> "Measure":
-        air, geometry = AIR_HU if scan.mu_water else 0.0, scan.geometry
-        found = regions.find(
-            scan.image.numpy(),
-            geometry.pixel_mm,
-            air,
+    def of(cls, plan: Plan, scans: Scans, index: int) -> "Measure":
+        """Beside PSNR there is a noiseless scan, which shows flat places and edges better."""
+        planned, scan, guide = plan.scans[index], scans.noisy(index), None
+        where, geometry = plan.slices[planned.slice], scan.geometry
+        air, given, valid = (
+            AIR_HU * bool(scan.mu_water),
             _given(plan, where),
             geometry.field_of_view(),
         )
+        combined = any(table.layout == "combined" for table in plan.tables)
+        if combined and plan.conditions[planned.condition].dose != "measured":
+            guide = scans.noiseless(planned).image.numpy()
+        if where.specimen is not None:
+            tissue = scans.original(planned) > AIR_HU / 2
+            signal, background = (regions.deepest(one & valid) for one in (tissue, ~tissue))
+            given = replace(
+                given, signal=given.signal or signal, background=given.background or background
+            )
+        found = regions.find(scan.image.numpy(), geometry.pixel_mm, air, given, valid, guide)
         return cls(found, geometry.pixel_mm, air)
 
     def __call__(self, image: Array) -> Quality:
@@ -40,7 +51,8 @@ def check(plan: Plan) -> None:
     if not plan.regions:
         return
     require(
-        plan.measures_regions, "--regions needs experiment=real, or a table with `layout: regions`"
+        plan.measures_regions,
+        "--regions needs experiment=real, or a table with the layout regions or combined",
     )
     scored = [plan.slices[k] for k in {plan.scans[cell.scan].slice for cell in plan.cells}]
     for name in filter(None, plan.regions):

@@ -13,7 +13,7 @@ import pandas as pd
 
 from frequencyct import keys, options
 from frequencyct.errors import require
-from frequencyct.experiments.plan import Cell, Plan
+from frequencyct.experiments.plan import Cell, Plan, Slice
 from frequencyct.experiments.store import Array, Record, Store
 from frequencyct.metrics import PROTOCOLS, Scores, score
 
@@ -131,8 +131,7 @@ class Results:
         from frequencyct.experiments.quality import Measure
 
         if scan not in self._measures:
-            where = self.plan.slices[self.plan.scans[scan].slice]
-            self._measures[scan] = Measure.of(self.plan, where, self.scans.noisy(scan))
+            self._measures[scan] = Measure.of(self.plan, self.scans, scan)
         return self._measures[scan]
 
     def _row(self, cell: Cell) -> dict[str, Any]:
@@ -156,7 +155,7 @@ class Results:
             "seconds": record.get("seconds", math.nan),
             "budget": variant.budget,
             "photons": noise.get("photons", math.nan),
-            "geometry": scanner or describe_geometry(condition.simulation),
+            "geometry": scanner or describe_geometry(condition.simulation, where),
             "protocol": self.protocol,
             "device": record.get("device", ""),
             "series": where.series,
@@ -185,8 +184,12 @@ def _with_fit(record: Record, name: str, combine: Callable[[float, float], float
     return combine(record[name], record.get(f"fit_{name}", 0)) if name in record else math.nan
 
 
-def describe_geometry(simulation: dict[str, Any]) -> str:
+def describe_geometry(simulation: dict[str, Any], where: Slice) -> str:
     text = "{beam} {views}x{bins} over {arc_degrees:g} degrees"
-    if simulation["beam"] == "fan":
+    if where.specimen is not None:
+        text += " with phase contrast"
+    elif simulation.get("preset"):
+        text += " in the preset {preset}"
+    elif simulation["beam"] == "fan":
         text += " at {source_mm:g}/{detector_mm:g} mm"
     return text.format(**simulation)

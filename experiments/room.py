@@ -9,6 +9,7 @@ from rich.filesize import decimal
 from frequencyct.errors import require
 from frequencyct.experiments.plan import Cell, Fit, Plan, PlannedScan
 from frequencyct.experiments.store import Store
+from frequencyct.simulate import phase_contrast
 
 SMALLER = "Sweep fewer slices (dataset.slices_per_patient=1), seeds, doses or methods"
 
@@ -38,7 +39,8 @@ def needed(store: Store, plan: Plan, cells: Sequence[Cell], fits: Sequence[Fit])
         total += 0 if store.has_array("references", key) else 4 * math.prod(shape)
     for scan in unprojected(store, plan, cells, fits):
         simulation = plan.conditions[scan.condition].simulation
-        total += 4 * simulation["views"] * simulation["bins"]
+        rows = 1 if plan.slices[scan.slice].specimen is None else phase_contrast.ROWS
+        total += 4 * simulation["views"] * simulation["bins"] * rows
     return total
 
 

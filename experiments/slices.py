@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from frequencyct.errors import InputError
+from frequencyct.experiments.datasets.lungs import Specimen
 from frequencyct.experiments.datasets.measured import Sinograms
 from frequencyct.experiments.datasets.selection import Pick
 from frequencyct.experiments.plan import Slice
@@ -41,8 +42,10 @@ class Source:
 
     def pixels(self, indices: Sequence[int], low: bool = False) -> Iterator[tuple[int, Array]]:
         twin = self.pick.twin if low else None
-        for start in range(0, len(indices), _AT_ONCE):
-            some = indices[start : start + _AT_ONCE]
+        # A row's projections for phase retrieval are large, and fewer at the detector's edges.
+        count = 1 if isinstance(self.pick.series, Sinograms) else _AT_ONCE
+        for start in range(0, len(indices), count):
+            some = indices[start : start + count]
             series, own = (
                 (twin.series, [twin.indices[k] for k in some]) if twin else (self.pick.series, some)
             )
@@ -54,6 +57,8 @@ class Source:
                 yield index, hu
 
     def keys(self, low: bool = False) -> dict[int, str]:
+        if isinstance(self.pick.series, Specimen):
+            return {} if low else {0: self.pick.series.lung.key}
         pixels = self.pixels(self.indices, low) if self.pick.twin or not low else ()
         return {index: slice_key(hu, self.pick.series.pixel_mm) for index, hu in pixels}
 
@@ -95,6 +100,7 @@ class Slices:
                         *what,
                         scanner,
                         source.marks.get(index, ()),
+                        series.lung.seed if isinstance(series, Specimen) else None,
                     )
                 )
         self._check_apart()
@@ -112,6 +118,8 @@ class Slices:
     def _scanner(self, series: Sinograms) -> str:
         given = series.projections
         own = {"geometry": asdict(given.geometry), "mu_water": given.scanner.mu_water}
+        if optics := given.scanner.optics:
+            own |= {"optics": asdict(optics), "first_row": given.rows.start}
         self.scanners[key := digest(own)] = own | {"summary": given.summary}
         return key
 

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from frequencyct.errors import InputError, require
 from frequencyct.experiments.plan import Cell, Job, Plan
 
-FORMAT = 4
+FORMAT = 5
 """Each format so far only adds to the one before, so every store opens as it is."""
 
 Array = NDArray[np.float32]

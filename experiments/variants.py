@@ -83,6 +83,16 @@ def variant(
     return _labelled(made, _shown(registry, name, chosen))
 
 
+def halved(registry: Registry, one: Variant) -> Variant | None:
+    """A method that trains on a set, with each of its counts of steps halved."""
+    counts = {k: v for k, v in one.fields.items() if k.endswith("steps") and isinstance(v, int)}
+    if one.fit_scope == "scan" or not counts:
+        return None
+    halves = {name: math.ceil(count / 2) for name, count in counts.items()}
+    made = variant(registry, one.method, one.budget, one.noise, one.overrides | halves)
+    return made._replace(label=f"{one.label} (half the steps)".strip(), name=one.name)
+
+
 def _labelled(one: Variant, shown: dict[str, Any], name: str = "") -> Variant:
     words = name, spell_all(shown), "(true noise model)" * (one.noise == "oracle")
     return one._replace(label=" ".join(filter(None, words)), name=name)

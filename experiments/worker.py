@@ -117,7 +117,7 @@ class Worker:
             shelf.checkpoint(job.key).unlink(missing_ok=True)
 
     def _fit(self, fit: Fit, method: Denoiser, device: torch.device) -> Outcome:
-        scans, curves = self.scans.for_fit(fit.scans, self.plan.variants[fit.variant], device)
+        scans, curves = self.scans.for_fit(fit, device)
         rng = calls.seed_everything(keys.digest([self.plan.scans[k].key for k in fit.scans]))
         with self._measured(fit, device, rng) as cost:
             fitted = method.fit(scans, rng)
@@ -127,6 +127,8 @@ class Worker:
 
     def _denoise(self, cell: Cell, method: Denoiser, device: torch.device) -> Outcome:
         planned, variant = self.plan.scans[cell.scan], self.plan.variants[cell.variant]
+        if method.trained_on == "clean-pairs" and method.fit_scope != "scan" and cell.fit is None:
+            raise Declined("it is trained on clean scans of other patients, and there are none")
         noisy = self.scans.noisy(cell.scan)
         before = noisy.image.numpy()
         fitted: Fitted | None = None
@@ -180,8 +182,6 @@ class Worker:
             variant.code, variant.fields
         ):
             raise RuntimeError("the method's files changed after the sweep was planned")
-        if method.trained_on == "clean-pairs" and method.fit_scope != "scan":
-            raise Declined("it is fitted on clean pairs, and a sweep gives only noisy scans")
         if unmet := set(method.needs) - _NEEDS:
             raise Declined(f"it needs {', '.join(sorted(unmet))}, which a sweep cannot give")
         return method

@@ -90,7 +90,8 @@ class Denoiser(ABC):
 class ArrayDenoiser(Denoiser):
     """A method for any 2-D array, which can then run on the sinogram or on the image.
 
-    The array is mapped to [0, 1] by its own extremes, and the result is mapped back.
+    The array is mapped to [0, 1] by its own extremes, and the result is mapped back. For phase
+    contrast, the domain ``sinogram`` is the projections before retrieval.
     """
 
     domain: Domain = field(default="sinogram", kw_only=True)
@@ -107,16 +108,16 @@ class ArrayDenoiser(Denoiser):
 
     def wraps(self, scan: Scan) -> bool:
         """Whether the array's last row neighbours its first."""
-        return self.domain == "sinogram" and scan.geometry.full_turn
+        return self.domain == "sinogram" and scan.geometry.full_turn and not scan.phase
 
     def noise_level(self, scan: Scan) -> float:
         """The estimated deviation of the noise, on the array's scale of 0 to 1."""
         in_sinogram = self.domain == "sinogram"
-        sigma = float(scan.noise.variance.mean().sqrt()) if in_sinogram else scan.noise.sigma
+        sigma = float(scan.noise.raw_variance.mean().sqrt()) if in_sinogram else scan.noise.sigma
         return min(max(sigma / float(self._range(scan)[2]), 1e-9), 1)
 
     def _range(self, scan: Scan) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        noisy = scan.sinogram if self.domain == "sinogram" else scan.image
+        noisy = scan.raw if self.domain == "sinogram" else scan.image
         low, high = noisy.aminmax()
         return noisy, low, (high - low).clamp(min=torch.finfo(noisy.dtype).tiny)
 
@@ -124,4 +125,4 @@ class ArrayDenoiser(Denoiser):
         noisy, low, span = self._range(scan)
         result = self.denoise_array((noisy - low) / span, scan, rng)
         denoised = torch.as_tensor(result).to(noisy) * span + low
-        return scan.reconstruct(denoised) if self.domain == "sinogram" else denoised
+        return scan.reconstruct_raw(denoised) if self.domain == "sinogram" else denoised

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,6 +15,9 @@ from frequencyct.tomography.counts import MAX_PHOTONS, Array, CountModel
 
 if TYPE_CHECKING:
     from frequencyct.scan import Scan
+    from frequencyct.stacks import PhaseStack
+
+Draw = Callable[[torch.Generator], torch.Tensor]
 
 _DRAWS = 4
 
@@ -41,7 +45,8 @@ class Noise:
         if self._scan.origin != "image":
             return noise_estimation.estimate_counts(_numpy(self._scan.sinogram), self._level)
         trial = CountModel(1e9, 0)
-        ratio = self._propagated(trial.variance(self._level)).mean() / max(self.sigma**2, 1e-30)
+        draw = partial(_draw, self._tensor(trial.variance(self._level)))
+        ratio = self._propagated(draw).mean() / max(self.sigma**2, 1e-30)
         return CountModel(float(np.clip(trial.photons * ratio, 1, MAX_PHOTONS)), 0)
 
     @cached_property
@@ -52,6 +57,15 @@ class Noise:
     def draw(self, rng: torch.Generator) -> torch.Tensor:
         """New sinogram noise: normal, independent between rays, with that variance."""
         return _draw(self.variance, rng)
+
+    @property
+    def raw_variance(self) -> torch.Tensor:
+        """The variance of each sample of ``scan.raw``."""
+        return self.variance
+
+    def draw_raw(self, rng: torch.Generator) -> torch.Tensor:
+        """New noise for ``scan.raw``."""
+        return _draw(self.raw_variance, rng)
 
     def draw_image(self, rng: torch.Generator) -> torch.Tensor:
         """New image noise, in the image's units: a `draw`, reconstructed."""
@@ -71,7 +85,7 @@ class Noise:
 
     def spectrum_through(self, window: Window) -> torch.Tensor:
         """The `spectrum` of the sinogram's reconstruction with that window."""
-        return self._tensor(self._propagated(_numpy(self.variance), window))
+        return self._tensor(self._propagated(self.draw, window))
 
     @property
     def sigma(self) -> float:
@@ -89,11 +103,9 @@ class Noise:
         bulk = np.median(mu[mu >= min(mu.mean(), mu.max())])
         return np.asarray(mu >= bulk / 2, np.float32)
 
-    def _propagated(self, variance: Array, window: Window = "ramp") -> Array:
-        """The spectrum that rays of this variance give inside the body."""
-        rng = torch.Generator().manual_seed(0)
-        draws = torch.stack([_draw(self._tensor(variance), rng) for _ in range(_DRAWS)])
-        images = self._reconstructed(draws, window)
+    def _propagated(self, draw: Draw, window: Window = "ramp") -> Array:
+        """The spectrum that such sinogram noise gives inside the body."""
+        images = self._reconstructed(_draws(draw), window)
         taper = ndimage.gaussian_filter(self.body, 2, mode="constant")
         power = np.abs(np.fft.fft2(_numpy(images) * taper)) ** 2 / np.sum(taper**2)
         widths = np.divide(taper.shape, 256)
@@ -105,6 +117,43 @@ class Noise:
 
     def _tensor(self, array: Array) -> torch.Tensor:
         return torch.tensor(array, dtype=torch.float32, device=self._scan.device)
+
+
+class RetrievedNoise(Noise):
+    """Of a phase-contrast scan: independent before retrieval, and shared along a view after."""
+
+    @cached_property
+    def model(self) -> CountModel:
+        intensities = _numpy(self._stack.intensities)
+        return self._true_model or noise_estimation.estimate_exposure(intensities)
+
+    @cached_property
+    def variance(self) -> torch.Tensor:
+        return _draws(self.draw).square().mean((0, 1)).expand_as(self._scan.sinogram)
+
+    @property
+    def raw_variance(self) -> torch.Tensor:
+        photons, readout = self.model.photons, self.model.electronic_variance
+        return self._scan.raw.clamp(min=0) / photons + readout / photons**2
+
+    def draw(self, rng: torch.Generator) -> torch.Tensor:
+        noisier = self._stack.intensities + self._stack.from_strip(self.draw_raw(rng))
+        return self._stack.sinogram(noisier) - self._scan.sinogram
+
+    @cached_property
+    def body(self) -> Array:
+        """The field of view. A lung's tissue is too thin to hold a spectrum."""
+        return np.asarray(self._scan.geometry.field_of_view(), np.float32)
+
+    @property
+    def _stack(self) -> PhaseStack:
+        assert self._scan.phase
+        return self._scan.phase
+
+
+def _draws(draw: Draw) -> torch.Tensor:
+    rng = torch.Generator().manual_seed(0)
+    return torch.stack([draw(rng) for _ in range(_DRAWS)])
 
 
 def _draw(variance: torch.Tensor, rng: torch.Generator) -> torch.Tensor:

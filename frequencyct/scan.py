@@ -5,9 +5,8 @@ from __future__ import annotations
 import copy
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 import torch
@@ -16,8 +15,9 @@ from numpy.typing import ArrayLike
 from frequencyct import tomography
 from frequencyct.errors import Declined, require
 from frequencyct.limits import MAX_LINE_INTEGRAL
-from frequencyct.noise import Noise
-from frequencyct.tomography import Geometry, Window
+from frequencyct.noise import Noise, RetrievedNoise
+from frequencyct.stacks import PhaseStack, Stack
+from frequencyct.tomography import Geometry, Optics, Window
 from frequencyct.tomography.counts import CountModel
 from frequencyct.tomography.geometry import PixelSize
 from frequencyct.units import MU_WATER, hu_to_mu, mu_to_hu
@@ -26,35 +26,20 @@ Origin = Literal["simulated", "measured", "image"]
 Device = torch.device | str | None
 
 
-class Stack(NamedTuple):
-    """A scan among its neighbours, from the feet to the head. Each has noise of its own.
-
-    Attributes:
-        scans: The scan itself, and up to two on each side.
-        own: Its index in ``scans``.
-        offsets_mm: How far each lies from it.
-    """
-
-    scans: Sequence[Scan]
-    own: int
-    offsets_mm: tuple[float, ...]
-
-    def neighbour(self, rng: torch.Generator, reach: int = 2) -> Scan:
-        """One of the others at random, up to ``reach`` slices away."""
-        near = [k for k in range(len(self.scans)) if 0 < abs(k - self.own) <= reach]
-        return self.scans[near[int(torch.randint(len(near), (), generator=rng))]]
-
-
 class Scan:
-    """One noisy slice. Make one with `from_sinogram`, `from_image` or ``simulate_scan``.
+    """One noisy slice. Make one with a ``from_`` method, or with ``simulate_scan``.
 
     Attributes:
-        given: What it was made from: `image` if its origin is ``image``, else `sinogram`.
+        given: What it was made from: `image` if its origin is ``image``, the intensities for
+            phase contrast, and else `sinogram`.
         geometry: The scanner and the image grid.
         origin: ``simulated`` or ``measured``: `image` is the ramp FBP of `sinogram`.
             ``image``: `image` is the input itself, and `sinogram` is its re-projection.
         mu_water: Water's attenuation per mm, or None for a scan that has no HU scale.
-        stack: The adjacent slices, if the method `needs` them and there are any.
+        stack: The adjacent slices, if the method `needs` them and there are any. For phase
+            contrast it is always the projections before retrieval.
+        clean: The same scan without its noise. Only the training scans of a method that is
+            trained on ``clean-pairs`` have one.
         curves: What `log` has kept.
     """
 
@@ -65,9 +50,17 @@ class Scan:
         origin: Origin,
         mu_water: float | None = MU_WATER,
         true_noise: CountModel | None = None,
+        retrieval: tuple[Optics, int] | None = None,
     ) -> None:
-        shape = geometry.shape if origin == "image" else geometry.sinogram_shape
+        shape: tuple[int, ...] = geometry.shape if origin == "image" else geometry.sinogram_shape
         axes = "(rows, columns)" if origin == "image" else "(views, bins)"
+        self.stack: Stack | PhaseStack | None = None
+        if retrieval:
+            (optics, row), rows = retrieval, data.shape[1] if data.ndim == 3 else 1
+            require(geometry.beam == "parallel", "phase retrieval needs a parallel beam")
+            require(0 <= row < rows, f"projections of shape {tuple(data.shape)} have no row {row}")
+            shape, axes = (geometry.views, rows, geometry.bins), "(views, rows, bins)"
+            self.stack = PhaseStack(data, row, optics, geometry.bin_mm)
         require(
             data.shape == shape,
             f"the geometry has {axes} = {shape}, but the array's shape is {tuple(data.shape)}",
@@ -76,8 +69,8 @@ class Scan:
         require(mu_water is None or mu_water > 0, f"mu_water must be above 0, got {mu_water}")
         self.given = data
         self.geometry, self.origin, self.mu_water = geometry, origin, mu_water
-        self._true_noise = true_noise
-        self.stack: Stack | None = None
+        self._true_noise, self._retrieval = true_noise, retrieval
+        self.clean: Scan | None = None
         self.curves: dict[str, list[float]] = defaultdict(list)
 
     @classmethod
@@ -110,25 +103,74 @@ class Scan:
         require(image.ndim == 2, f"expected one 2-D slice, got shape {tuple(image.shape)}")
         return cls(image, Geometry.covering((image.shape[0], image.shape[1]), pixel_mm), "image")
 
+    @classmethod
+    def from_intensities(
+        cls,
+        intensities: ArrayLike,
+        geometry: Geometry,
+        optics: Optics,
+        row: int,
+        *,
+        mu_water: float | None = None,
+        device: Device = None,
+    ) -> Scan:
+        """One row of phase-contrast projections (views, rows, bins), which are 1 in air."""
+        return cls(_copy(intensities, device), geometry, "measured", mu_water, None, (optics, row))
+
+    def copy(self, device: Device = None, true_noise: CountModel | None = None) -> Scan:
+        """It shares no array with this one, and has no adjacent slices."""
+        given = self.given.to(device, copy=True)
+        return Scan(given, self.geometry, self.origin, self.mu_water, true_noise, self._retrieval)
+
+    def sparse(self, step: int) -> Scan:
+        """The scan of every ``step``-th view, without adjacent slices."""
+        if self.geometry.views < 8 * step:
+            raise Declined(f"{self.geometry.views} views are too few for view_step={step}")
+        geometry = self.geometry.subset(slice(None, None, step))
+        if self.origin == "image":
+            return Scan(self.sinogram[::step], geometry, "measured", self.mu_water)
+        how = self.origin, self.mu_water, self._true_noise, self._retrieval
+        return Scan(self.given[::step], geometry, *how)
+
+    @property
+    def phase(self) -> PhaseStack | None:
+        """The `stack` of a phase-contrast scan, and None for any other."""
+        return self.stack if isinstance(self.stack, PhaseStack) else None
+
+    @property
+    def raw(self) -> torch.Tensor:
+        """The data as a 2-D array in which no two samples share their noise.
+
+        That is the `sinogram`, or for phase contrast the intensities, one projection below another.
+        """
+        return self.phase.to_strip(self.phase.intensities) if self.phase else self.sinogram
+
+    def reconstruct_raw(self, raw: torch.Tensor) -> torch.Tensor:
+        """The image of an array like `raw`."""
+        phase = self.phase
+        return self.reconstruct(phase.sinogram(phase.from_strip(raw)) if phase else raw)
+
     @property
     def device(self) -> torch.device:
         return self.given.device
 
     @cached_property
     def sinogram(self) -> torch.Tensor:
-        """Post-log line integrals, float32, (views, bins)."""
+        """Post-log line integrals, float32, (views, bins). For phase contrast, as retrieved."""
+        if self.phase:
+            return self.phase.sinogram(self.given)
         return self.project(self.to_mu(self.given)) if self.origin == "image" else self.given
 
     @cached_property
     def image(self) -> torch.Tensor:
         """The noisy image: in HU, or in attenuation per mm for a scan that has no HU scale."""
-        return self.given if self.origin == "image" else self.reconstruct(self.given)
+        return self.given if self.origin == "image" else self.reconstruct(self.sinogram)
 
     @cached_property
     def noise(self) -> Noise:
         """Variance per ray, draws and spectrum, estimated from this scan."""
         # A shallow copy, since a reference cycle would keep each scan's arrays in memory.
-        return Noise(copy.copy(self), self._true_noise)
+        return (RetrievedNoise if self.phase else Noise)(copy.copy(self), self._true_noise)
 
     def reconstruct(
         self,

@@ -13,7 +13,8 @@ from frequencyct import calls, registry, tomography
 from frequencyct.denoiser import Budget, Denoiser
 from frequencyct.errors import Declined
 from frequencyct.metrics.scale import UNCHANGED, scale_problem
-from frequencyct.scan import Scan, Stack
+from frequencyct.scan import Scan
+from frequencyct.stacks import Stack
 from frequencyct.tomography import Geometry
 from frequencyct.tomography.counts import CountModel
 from frequencyct.units import AIR_HU, hu_to_mu
@@ -86,13 +87,16 @@ def findings(method: Denoiser) -> list[Finding]:
 
 def make_scan(geometry: Geometry, seed: int = 0, stack: bool = False) -> Scan:
     """A noisy scan of water with a lung and a bone insert. In a stack, slices differ by noise."""
-    clean = tomography.project(hu_to_mu(torch.from_numpy(_phantom(geometry))), geometry)
-    noisy = CountModel(_PHOTONS).measure(clean.numpy(), seed)
+    noisy = CountModel(_PHOTONS).measure(_clean(geometry).numpy(), seed)
     scan = Scan(torch.from_numpy(noisy), geometry, "simulated")
     if stack:
         below, above = (make_scan(geometry, seed + shift) for shift in (100, 200))
         scan.stack = Stack([below, scan, above], 1, (-1.0, 0.0, 1.0))
     return scan
+
+
+def _clean(geometry: Geometry) -> torch.Tensor:
+    return tomography.project(hu_to_mu(torch.from_numpy(_phantom(geometry))), geometry)
 
 
 def _phantom(geometry: Geometry) -> NDArray[np.float32]:
@@ -104,10 +108,13 @@ def _phantom(geometry: Geometry) -> NDArray[np.float32]:
 def _run(method: Denoiser, geometry: Geometry, on_a_set: bool) -> tuple[Scan, Any]:
     """As a sweep calls it."""
     scan, rng = make_scan(geometry, stack="stack" in method.needs), calls.seed_everything("0")
-    if not on_a_set:
+    targets = method.trained_on == "clean-pairs" and method.fit_scope != "scan"
+    if not (on_a_set or targets):
         return scan, method.fit([scan], rng).denoise(scan, rng)
     stack = bool({"stack", "training-stack"} & set(method.needs))
     scans = [make_scan(geometry, seed, stack) for seed in (1, 2, 3)]
+    for one in scans if targets else ():
+        one.clean = Scan(_clean(geometry), geometry, "simulated")
     stored = calls.pickled(method.fit(scans, rng))
     return scan, calls.unpickled(stored, "cpu").denoise(scan, rng)
 

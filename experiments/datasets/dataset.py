@@ -24,7 +24,7 @@ PATIENT_OPTIONS: dict[Split, str] = {
     "train": "training_patients",
     "tune": "tuning_patients",
 }
-GENERATED = ("demo", "task-phantom")
+GENERATED = ("demo", "task-phantom", "lung")
 """The datasets that need no files."""
 
 _SHOWN = 10  # Patients that a message names.

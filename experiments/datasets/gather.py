@@ -1,7 +1,7 @@
 """From the folders that a user gave to the datasets that an experiment names."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from importlib.resources import files
 from itertools import zip_longest
@@ -14,6 +14,7 @@ from frequencyct.experiments.datasets import holdings, slice_list
 from frequencyct.experiments.datasets.dataset import GENERATED, PATIENT_OPTIONS, Dataset
 from frequencyct.experiments.datasets.holdings import Folder, Holding, Named
 from frequencyct.experiments.datasets.layouts import LAYOUTS
+from frequencyct.experiments.datasets.lungs import Lungs
 from frequencyct.experiments.datasets.measured import Measured, holds_projections
 from frequencyct.experiments.datasets.selection import Selection
 from frequencyct.experiments.datasets.splits import Split
@@ -51,7 +52,7 @@ def gather(
     """The datasets that each name stands for. ``chosen`` has each one's options, and "" all's."""
     held = _holdings(names, paths, split)
     for name in filter(None, chosen):
-        options.require_known("dataset", name, {*held, *LAYOUTS})
+        options.require_known("dataset", name, {*held, *LAYOUTS, "lung"})
     listed = slice_list.read(paths.slices) if paths.slices else []
     datasets = {
         name: Dataset(name, holding, split, {**chosen.get("", {}), **chosen.get(name, {})}, listed)
@@ -72,12 +73,18 @@ def gather(
 
 
 def _holdings(names: Sequence[str], paths: Paths, split: Split) -> dict[str, Holding]:
-    makers = dict(zip(GENERATED, (Demo, Phantom), strict=True))
+    kinds: list[Callable[[], Holding]] = [Demo, Phantom, Lungs]
+    makers = dict(zip(GENERATED, kinds, strict=True))
     held: dict[str, Holding] = {name: makers[name]() for name in names if name in makers}
     if not (others := [name for name in names if name not in held]):
-        require(not paths.data, f"{names[0]} brings its own slice: drop it, or drop --data")
-        require(split == "test", f"the demo has no {split} patients. Give a folder with --data.")
+        if "lung" not in held:
+            require(not paths.data, f"{names[0]} brings its own slice: drop it, or drop --data")
+            require(
+                split == "test", f"the demo has no {split} patients. Give a folder with --data."
+            )
         return held
+    if held and not paths.data and all(name in LAYOUTS for name in others):  # They are absent.
+        return held | {name: Named(LAYOUTS[name], {}) for name in others}
     return held | _from_files(others, paths, split)
 
 

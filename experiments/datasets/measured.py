@@ -22,7 +22,7 @@ _SHARED = "geometry.yaml"
 
 @dataclass(frozen=True, eq=False)
 class Sinograms(Series):
-    """It reads as sinograms, though ``shape`` and ``pixel_mm`` are those of the images."""
+    """It reads as what each `Scan` is given, though ``shape`` and ``pixel_mm`` are the images'."""
 
     projections: Projections = field(kw_only=True)
 
@@ -86,7 +86,7 @@ class Measured(Folder):
         console.err.print(console.one_line(f"{name}: {given.summary}"))
 
         def decode(energy: int, indices: Sequence[int]) -> Pixels:
-            return np.stack([given.sinogram(energy, rows[index]) for index in indices])
+            return np.stack([given.given(energy, rows[index]) for index in indices])
 
         labels = [
             f"{name} energy {k}" if given.energies > 1 else name for k in range(given.energies)

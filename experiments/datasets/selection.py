@@ -32,6 +32,7 @@ class Selection:
         thickness_mm, kernel: Only such series. A kernel matches by its start, in any case.
         photons: At full dose. ``auto`` fits it, on patients outside the test set.
         lesion_hu, lesion_mm: The contrast and diameter of lesions to insert in scored slices.
+        size: For generated lungs, the detector's columns and the views.
     """
 
     slices_per_patient: int | None = None
@@ -44,6 +45,7 @@ class Selection:
     photons: float | Literal["auto"] | None = None
     lesion_hu: float | None = None
     lesion_mm: float = 6.0
+    size: int = 256
 
     def __post_init__(self) -> None:
         for name in ("slices_per_patient", "training_slices_per_patient"):

@@ -18,7 +18,8 @@ from frequencyct.experiments.datasets.selection import adjacent
 from frequencyct.experiments.denoise.task import Task, Volume
 from frequencyct.experiments.scans import Lazy
 from frequencyct.experiments.store import Shelf, write_atomically
-from frequencyct.scan import Scan, Stack
+from frequencyct.scan import Scan
+from frequencyct.stacks import Stack
 
 
 class Failed(Exception):

@@ -12,6 +12,7 @@ from frequencyct.experiments.plan import Plan, TablePlan
 from frequencyct.experiments.report import page, shots
 from frequencyct.experiments.results import Results
 from frequencyct.experiments.tables import (
+    combined,
     costs,
     latex,
     regions,
@@ -104,8 +105,8 @@ def _planned(
 ) -> list[Table]:
     if planned.layout == "task":
         return task.tables(results, planned, columns, tasks)
-    make = {"cost": costs.table, "regions": regions.table}.get(planned.layout, scores.table)
-    return [make(results, planned, columns)]
+    makers = {"cost": costs.table, "regions": regions.table, "combined": combined.table}
+    return [makers.get(planned.layout, scores.table)(results, planned, columns)]
 
 
 def _physics(

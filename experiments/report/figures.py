@@ -31,9 +31,10 @@ _BINS = 40
 
 
 def of_paper(shots: Sequence[Shot], chosen: Figure) -> dict[str, Canvas]:
-    """The variance needs a simulated scan, since only that has a truth."""
+    """The variance needs a simulated scan without phase contrast, for its rays' truth."""
     drawn = {"comparison": comparison(shots[0], chosen), "banks": banks(shots[0])}
-    if simulated := next((one for one in shots if one.row.origin == "simulated"), None):
+    plain = (one for one in shots if one.results.plan.slices[one.row.slice_index].specimen is None)
+    if simulated := next((one for one in plain if one.row.origin == "simulated"), None):
         drawn["variance"] = variance(simulated)
     return drawn
 

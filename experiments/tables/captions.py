@@ -8,11 +8,14 @@ from frequencyct.experiments.overrides import spell_all
 from frequencyct.experiments.plan import FITTED, Plan
 from frequencyct.experiments.results import Results, describe_geometry
 from frequencyct.experiments.tables import inference
-from frequencyct.experiments.tables.summary import Entry, Summary, dose_text
+from frequencyct.experiments.tables.summary import CONVERGED_DB, Entry, Summary, dose_text
 from frequencyct.metrics import PROTOCOLS
 from frequencyct.metrics.scale import UNCHANGED
 
 _KINDS = 4  # Of thickness and kernel that a caption lists.
+_UNSETTLED = (
+    f"not ranked, since no run of half the steps shows convergence to within {CONVERGED_DB} dB"
+)
 
 
 def setting(results: Results, columns: Sequence[Summary], scored: bool = True) -> str:
@@ -21,16 +24,21 @@ def setting(results: Results, columns: Sequence[Summary], scored: bool = True) -
     for one in columns:
         by_dataset.setdefault((one.about.name, one.condition.simulated), []).append(one)
     parts = [_dataset(results.plan, own) for own in by_dataset.values()]
-    present = [one.condition for one in columns if one.entries]
+    held = [one for one in columns if one.entries]
+    present = [one.condition for one in held]
+    slices = (results.plan.slices[one.entries[0].cells.slice_index.iloc[0]] for one in held)
+    described = [
+        (c, describe_geometry(c.simulation, s)) for c, s in zip(present, slices, strict=True)
+    ]
     scanners = {
-        f"{describe_geometry(one.simulation)}, electronic variance "
+        f"{geometry}, electronic variance "
         f"{one.simulation['electronic_variance']:g}, {one.simulation['projector']} projector": None
-        for one in present
+        for one, geometry in described
         if one.simulated
     }
     if scanners:
         parts.append(f"Simulated from slices taken as noiseless: {'; '.join(scanners)}.")
-    if real := {describe_geometry(one.simulation): None for one in present if one.dose == "real"}:
+    if real := {geometry: None for one, geometry in described if one.dose == "real"}:
         parts.append(
             "Real low-dose images are scored against the full-dose ones under every protocol, and "
             f"sinogram methods get their re-projection ({'; '.join(real)})."
@@ -51,6 +59,8 @@ def notes(columns: Sequence[Summary]) -> list[str]:
     found += [
         f"{one.about.title} is absent: {one.column.absent}" for one in columns if one.column.absent
     ]
+    clean = {one.title: None for one in variants if one.trained_on == "clean-pairs"}
+    found += [f"Trained with clean data, so not self-supervised: {', '.join(clean)}."] * bool(clean)
     meanings = {
         f"{one.name} is {one.method} {spell_all(one.overrides)}".strip(): None
         for one in variants
@@ -60,7 +70,8 @@ def notes(columns: Sequence[Summary]) -> list[str]:
     for one in columns:
         amiss: dict[str, dict[str, None]] = {}
         for entry in (*one.entries, *one.aside):
-            for note in _amiss(entry):
+            unsettled = bool(entry.mean) and not one.converged(entry)
+            for note in _amiss(entry) + [_UNSETTLED] * unsettled:
                 amiss.setdefault(note, {})[entry.variant.title] = None
         found += [f"{', '.join(who)} on {one.title}: {note}." for note, who in amiss.items()]
     return list(dict.fromkeys(found))
@@ -121,9 +132,11 @@ def _dataset(plan: Plan, columns: list[Summary]) -> str:
     fits = (plan.cells[entry.cells.index[0]].fit for entry in entries)
     trained = (plan.fits[k] for k in fits if k is not None and plan.fits[k].scope == "training-set")
     if fit := next(trained, None):
+        clean = any(e.variant.trained_on == "clean-pairs" for one in columns for e in one.entries)
         patients = {plan.slices[plan.scans[scan].slice].patient for scan in fit.scans}
         text += (
-            f"; trained on noisy scans of {counted(len(fit.scans), 'slice')} of "
+            f"; trained on {'' if clean else 'noisy '}scans of {counted(len(fit.scans), 'slice')} "
+            "of "
             f"{counted(len(patients), 'train patient')}"
         )
     return text + "."

@@ -7,7 +7,7 @@ from frequencyct.experiments.plan import TablePlan
 from frequencyct.experiments.results import Results
 from frequencyct.experiments.tables import captions, scores
 from frequencyct.experiments.tables.model import NONE, Table, cells
-from frequencyct.experiments.tables.summary import Summary
+from frequencyct.experiments.tables.summary import Entry, Summary
 from frequencyct.metrics.regions import Quality
 
 _HEADER = ("SNR", "CNR", "Noise", "Its frequency (1/mm)", "Edge (mm)")
@@ -24,14 +24,14 @@ def table(results: Results, planned: TablePlan, columns: list[Summary]) -> Table
     texts, records, names = {}, [], list(Quality._fields)
     for column in columns:
         for entry in column.entries:
-            by_slice = entry.cells.groupby("slice_index")[names].mean()
-            by_slice = by_slice if entry.status == "ok" else by_slice.iloc[:0]
-            mean, std = by_slice.mean(), by_slice.std()
-            shown = (_digits(mean[n]) + f" ± {_digits(std[n])}" * bool(std[n] > 0) for n in names)
-            texts[entry] = cells(*shown) if len(by_slice) else cells(entry.status) * len(names)
-            figures = {**mean, **std.add_suffix("_std"), "slices": len(by_slice)}
+            own = by_slice(entry)
+            mean, std = own.mean(), own.std()
+            shown = (digits(mean[n]) + f" ± {digits(std[n])}" * bool(std[n] > 0) for n in names)
+            texts[entry] = cells(*shown) if len(own) else cells(entry.status) * len(names)
+            figures = {**mean, **std.add_suffix("_std"), "slices": len(own)}
             records.append(column.names(entry) | figures)
-    source = "were found on each noisy image"
+    guided = any(one.layout == "combined" for one in results.plan.tables)
+    source = "were found on each noisy image" + ", or on any noiseless one" * guided
     source = f"were given, or else {source}" if results.plan.regions else source
     caption = f"{_CAPTION.format(source=source)} {captions.setting(results, columns, scored=False)}"
     blocks = [scores.by_method(results.plan, planned, [one], texts, _HEADER) for one in columns]
@@ -41,7 +41,13 @@ def table(results: Results, planned: TablePlan, columns: list[Summary]) -> Table
     return Table(planned.stem, scores.title(planned), caption, notes, blocks, pd.DataFrame(records))
 
 
-def _digits(value: float) -> str:
+def by_slice(entry: Entry) -> pd.DataFrame:
+    """It is empty unless every cell is there."""
+    means = entry.cells.groupby("slice_index")[list(Quality._fields)].mean()
+    return means if entry.status == "ok" else means.iloc[:0]
+
+
+def digits(value: float) -> str:
     """Three that count, since noise may be in HU or in attenuation."""
     text = np.format_float_positional(value, 3, unique=False, fractional=False)
     return NONE if np.isnan(value) else text.rstrip(".")

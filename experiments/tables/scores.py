@@ -29,7 +29,7 @@ Texts = dict[Entry, list[Cell]]
 
 
 def table(results: Results, planned: TablePlan, columns: list[Summary]) -> Table:
-    texts = {entry: own for column in columns for entry, own in _texts(column).items()}
+    texts = {entry: own for column in columns for entry, own in marked(column).items()}
     if planned.layout == "datasets":
         rows = [row for row in planned.rows if not row.real_only]
         blocks = [_by_dataset(results.plan, some, columns, texts) for some in _parts(rows)]
@@ -72,7 +72,8 @@ def labelled_columns(
         yield from ((one, prefix + column.title, column) for column in summaries[one.name])
 
 
-def _texts(column: Summary) -> Texts:
+def marked(column: Summary) -> Texts:
+    """Each entry's scores, with the best in bold."""
     texts: Texts = {entry: [] for entry in column.entries}
     for metric in METRICS:
         best = column.best(metric)
@@ -82,7 +83,7 @@ def _texts(column: Summary) -> Texts:
                 own.append(Cell(entry.status))
                 continue
             mean, test = getattr(entry.mean, metric), tests.get(entry.row.variant)
-            bold = bool(best and mean == getattr(best.mean, metric))
+            bold = bool(best and mean == getattr(best.mean, metric) and column.converged(entry))
             text = f"{mean:.2f}" + (f" ± {getattr(entry.std, metric):.2f}" if entry.std else "")
             own.append(
                 Cell(text + TIED * bool(test and not bold and test.p_holm >= inference.LEVEL), bold)

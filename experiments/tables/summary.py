@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -22,6 +23,8 @@ from frequencyct.experiments.tables import inference
 from frequencyct.metrics import Scores
 
 METRICS = list(Scores._fields)
+CONVERGED_DB = 0.2
+"""A fit has converged if half as many steps give a PSNR within this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +67,8 @@ class Entry:
 class Summary:
     """One column of a table. It has no entries if its dataset is absent.
 
-    ``aside`` are the entries that the table's layout has no place for.
+    ``aside`` are the entries that the table's layout has no place for. ``halves`` has, by variant,
+    the mean PSNR of the run with half the steps, or NaN if that is unfinished.
     """
 
     column: Column
@@ -72,6 +76,7 @@ class Summary:
     condition: Condition
     entries: list[Entry]
     aside: list[Entry]
+    halves: dict[int, float]
 
     @property
     def title(self) -> str:
@@ -92,10 +97,23 @@ class Summary:
     def patients(self) -> int:
         return len(self.entries[0].by_patient) if self.entries else 0
 
+    def doubling(self, entry: Entry) -> float:
+        """What the entry's PSNR gains from its second half of steps, or NaN."""
+        return (
+            entry.mean.psnr - self.halves.get(entry.row.variant, math.nan)
+            if entry.mean
+            else math.nan
+        )
+
+    def converged(self, entry: Entry) -> bool:
+        """True also where that is not checked."""
+        return entry.row.variant not in self.halves or abs(self.doubling(entry)) <= CONVERGED_DB
+
     @cached_property
     def complete(self) -> dict[int, Entry]:
-        """By variant, so that a row which a table repeats counts once."""
-        return {one.row.variant: one for one in reversed(self.entries) if one.mean}
+        """Those that are ranked. By variant, so that a row which a table repeats counts once."""
+        ranked = (one for one in reversed(self.entries) if one.mean and self.converged(one))
+        return {one.row.variant: one for one in ranked}
 
     def best(self, metric: str) -> Entry | None:
         """By the table's mean. It needs a rival."""
@@ -105,7 +123,7 @@ class Summary:
 
     def against(self, reference: Entry | None, metric: str) -> dict[int, inference.Paired]:
         """Every other variant's paired test. There are none with too few patients."""
-        if not (reference and reference.mean):
+        if not (reference and reference.row.variant in self.complete):
             return {}
         scores = pd.DataFrame({v: one.by_patient[metric] for v, one in self.complete.items()})
         return inference.paired(scores, reference.row.variant)
@@ -138,6 +156,10 @@ def summarise(results: Results) -> dict[str, list[Summary]]:
             if cells is not None and not (condition.simulated and row.real_only):
                 entry = Entry(row, plan.shown(row).fitted_on(cells.fit_scope.iloc[0]), cells)
                 (aside if row.real_only and table.layout == "datasets" else entries).append(entry)
-        return Summary(column, plan.about(column.dataset), condition, entries, aside)
+        halves = {}
+        for whole, half in table.halves:
+            if (cells := groups.get((column.dataset, column.condition, half))) is not None:
+                halves[whole] = cells.psnr.mean(skipna=False)
+        return Summary(column, plan.about(column.dataset), condition, entries, aside, halves)
 
     return {one.name: [summary(plan, one, column) for column in one.columns] for one in plan.tables}

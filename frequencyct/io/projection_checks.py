@@ -44,6 +44,14 @@ def require_units(path: Path, values: Pixels, flat: Pixels | None) -> None:
         )
 
 
+def require_logged(path: Path, sinogram: Pixels) -> None:
+    """Phase contrast's samples absorb so little that transmission is near 1 everywhere."""
+    require(
+        abs(np.median(sinogram) - 1) > 0.1 or sinogram.mean(0).min() < 0.7,
+        f"{path} is near 1 everywhere, so it looks like transmission. Give `flat: 1`.",
+    )
+
+
 def check(path: Path, sinogram: Pixels, geometry: Geometry, axes_given: bool) -> bool:
     """Raises if the sinogram cannot be of that geometry. Returns whether the object overhangs."""
     by_view, by_bin = sinogram.mean(1), sinogram.mean(0)

@@ -6,7 +6,7 @@ import math
 import re
 import warnings
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -74,6 +74,9 @@ class Projections:
             f"{self._all_rows - 1}",
         )
         self.rows = range(first, last + 1)
+        self._reach = scanner.optics.reach(scanner.bin_mm or 1) if scanner.optics else 0
+        self._read = range(max(first - self._reach, 0), min(last + 1 + self._reach, self._all_rows))
+        self._corrected = lru_cache(maxsize=2 * self._reach)(self.sinogram)
         require(
             sizes["views"] * sizes["bins"] <= MAX_RAYS,
             f"{path} has the shape {shape}: a sinogram is past the limit of {MAX_RAYS:,} rays",
@@ -89,7 +92,7 @@ class Projections:
         self._centred = scanner.geometry(self.angles, sizes["bins"])
         most = max(
             math.prod(self._centred.shape) * len(self.reconstructed),
-            sizes["views"] * sizes["bins"] * len(self.rows),
+            sizes["views"] * sizes["bins"] * len(self._read),
         )
         require(
             self.energies * most <= MAX_VALUES,
@@ -110,11 +113,16 @@ class Projections:
     def geometry(self) -> Geometry:
         """The centre and any overhang are found on the middle row of the first energy."""
         row = self.reconstructed[len(self.reconstructed) // 2]
-        sinogram, centred = self._logged(0, row), self._centred
-        overhangs = projection_checks.check(self.path, sinogram, centred, bool(self.scanner.axes))
+        logged, centred = self._logged(0, row), self._centred
+        if self.scanner.optics:  # Fringes and noise would hide the object.
+            if self._fields["flat"] is None:
+                projection_checks.require_logged(self.path, logged)
+            logged = self._scan(0, row, centred, None).sinogram.numpy()
+        overhangs = projection_checks.check(self.path, logged, centred, bool(self.scanner.axes))
         middle, centre = (centred.bins - 1) / 2, self.scanner.centre
         if centre == "auto":
-            centre = find_centre(self.sinogram(0, row), centred) or middle
+            corrected = logged if self.scanner.optics else self.sinogram(0, row)
+            centre = find_centre(corrected, centred) or middle
         require(
             abs(centre - middle) <= centred.bins / 4 + 1,
             f"centre: {centre:g} is not in the middle half of the {centred.bins} bins. It counts "
@@ -125,7 +133,10 @@ class Projections:
             warnings.warn(f"{self.path}: {message}, so the image will be smeared", stacklevel=2)
         pad = overhangs if self.scanner.pad == "auto" else self.scanner.pad
         return replace(
-            centred, offset_mm=(middle - centre) * centred.bin_mm, padding=pad * (centred.bins // 2)
+            centred,
+            offset_mm=(middle - centre) * centred.bin_mm,
+            padding=pad * (centred.bins // 2),
+            interior=bool(pad and self.scanner.optics),
         )
 
     @property
@@ -136,11 +147,13 @@ class Projections:
     def summary(self) -> str:
         """What was read and found, for the user to check."""
         geometry = self.geometry
+        length = self.scanner.optics.length_mm / geometry.bin_mm if self.scanner.optics else 0
         words = [
             f"{self.scanner.beam.capitalize()} beam, {geometry.views} views over "
             f"{np.degrees(np.ptp(self.angles)):.1f} degrees, {geometry.bins} bins, centre "
             f"{self.centre:g}.",
             "There is no bin_mm, so a bin counts as 1 mm." * (not self.scanner.bin_mm),
+            f"Phase retrieval smooths over {length:.3g} pixels." * bool(length),
             "The object overhangs the detector, so FBP pads it." * bool(geometry.padding),
             f"Rows are taken one by one, and only the central one, {self.reconstructed[0]}, is "
             "reconstructed." * (self.scanner.beam == "cone"),
@@ -149,12 +162,19 @@ class Projections:
 
     def scan(self, energy: int = 0, row: int | None = None, device: Device = None) -> Scan:
         """By default, of the first row that gives an image."""
-        sinogram = self.sinogram(energy, self.reconstructed[0] if row is None else row)
-        given = torch.from_numpy(sinogram).to(device)
-        return Scan(given, self.geometry, "measured", self.scanner.mu_water)
+        return self._scan(
+            energy, self.reconstructed[0] if row is None else row, self.geometry, device
+        )
+
+    def given(self, energy: int, row: int) -> Pixels:
+        """The row's `sinogram`, or for retrieval the intensities (views, rows, bins) near it."""
+        if not self.scanner.optics:
+            return self.sinogram(energy, row)
+        near = range(max(row - self._reach, 0), min(row + self._reach, self._all_rows))
+        return np.exp(-np.stack([self._corrected(energy, one) for one in near], 1))
 
     def sinogram(self, energy: int, row: int) -> Pixels:
-        """Line integrals (views, bins), after every correction."""
+        """Line integrals (views, bins), after every correction but phase retrieval."""
         logged = self._logged(energy, row)
         raw = self._fields["flat"] is not None
         rings = raw if self.scanner.rings == "auto" else self.scanner.rings
@@ -167,9 +187,14 @@ class Projections:
         turned = sinograms.transpose(order)
         return turned.reshape(turned.shape[: len(self.axes)])
 
+    def _scan(self, energy: int, row: int, geometry: Geometry, device: Device) -> Scan:
+        given, optics = torch.from_numpy(self.given(energy, row)).to(device), self.scanner.optics
+        retrieval = (optics, min(row, self._reach)) if optics else None
+        return Scan(given, geometry, "measured", self.scanner.mu_water, None, retrieval)
+
     def _logged(self, energy: int, row: int) -> Pixels:
         values, flat, dark = self._values
-        at = energy, slice(None), row - self.rows.start
+        at = energy, slice(None), row - self._read.start
         if flat is None:
             return np.array(values[at])
         gain = flat[at] - dark[at]
@@ -194,7 +219,7 @@ class Projections:
         return values, flat, np.zeros_like(values[:, :1]) if dark is None else dark
 
     def _arranged(self, stored: arrays.Stored, axes: list[Axis]) -> Pixels:
-        rows = slice(self.rows.start, self.rows.stop)
+        rows = slice(self._read.start, self._read.stop)
         values = stored.read(tuple(rows if name == "rows" else slice(None) for name in axes))
         order = [*axes, *(name for name in _AXES if name not in axes)]
         values = values.reshape(*values.shape, *[1] * (4 - len(axes)))

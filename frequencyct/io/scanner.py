@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from frequencyct.errors import require
-from frequencyct.tomography import Geometry
+from frequencyct.tomography import Geometry, Optics
 
 Axis = Literal["energies", "views", "rows", "bins"]
 
 _TURN = 2 * math.pi
+_OPTICS = ("energy_kev", "propagation_mm", "delta_beta")
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,14 @@ class Scanner:
     views: int | None = None
     bins: int | None = None
     rows: tuple[int, int] | None = None
+    energy_kev: float | None = None
+    propagation_mm: float | None = None
+    delta_beta: float | None = None
     folder: Path = Path()
 
     def __post_init__(self) -> None:
-        for name in ("bin_mm", "source_mm", "detector_mm", "size", "pixel_mm", "mu_water"):
+        lengths = "bin_mm", "source_mm", "detector_mm", "pixel_mm"
+        for name in (*lengths, "size", "mu_water", *_OPTICS):
             value = getattr(self, name)
             require(value is None or value > 0, f"{name} must be above 0, got {value}")
         distances = self.source_mm, self.detector_mm
@@ -57,6 +62,19 @@ class Scanner:
                 all(distances) and self.bin_mm,
                 f"a {self.beam} beam needs source_mm, detector_mm and bin_mm",
             )
+        if any(getattr(self, name) for name in _OPTICS):
+            lacking = [name for name in (*_OPTICS, "bin_mm") if not getattr(self, name)]
+            require(not lacking, f"phase retrieval also needs {' and '.join(lacking)}")
+            require(self.beam == "parallel", "phase retrieval needs a parallel beam")
+            assert self.energy_kev and self.delta_beta
+            require(
+                0.1 <= self.energy_kev <= 1000,
+                f"energy_kev is in keV, such as 70; got {self.energy_kev:g}",
+            )
+            require(
+                self.delta_beta >= 1,
+                f"delta_beta is delta over beta, such as 800; got {self.delta_beta:g}",
+            )
         ways = self.arc_degrees, self.step_degrees, self.angles_degrees, self.angles_radians
         require(
             sum(way is not None for way in ways) < 2,
@@ -67,6 +85,11 @@ class Scanner:
             {"views", "bins"} <= set(axes) and len(set(axes)) == len(axes),
             "axes must name views and bins, and no axis twice",
         )
+
+    @property
+    def optics(self) -> Optics | None:
+        """For phase retrieval, if that is asked for."""
+        return Optics(*(getattr(self, name) for name in _OPTICS)) if self.delta_beta else None
 
     @property
     def files(self) -> list[Path]:

@@ -37,6 +37,7 @@ PROTOCOLS = {
     "full-range": Protocol(-1024, 3072, 4096),
     "soft-tissue": Protocol(-160, 240, 400),
     "clean-fbp": Protocol(-1000, 1000, 2000, "clean-fbp"),
+    "clean-fbp-unclipped": Protocol(-2048, 3072, 2000, "clean-fbp"),
 }
 
 

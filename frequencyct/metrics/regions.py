@@ -110,15 +110,18 @@ def find(
     air: float = -1000,
     given: Regions | None = None,
     valid: NDArray[np.bool_] | None = None,
+    clean: Array | None = None,
 ) -> Regions:
     """``given``, with what it lacks found on the noisy image, within its ``valid`` pixels.
 
-    Squares are ranked on a blurred copy, so that the choice hardly depends on their noise.
+    Squares are ranked on a blurred copy, so that the choice hardly depends on their noise. With
+    a ``clean`` image they are ranked on that.
     """
     given, side = given or Regions(), int(np.clip(min(noisy.shape) // 25, 8, 32))
     given.require_inside(noisy.shape)
     valid = ~padding(noisy) & (True if valid is None else valid)
-    smooth = ndimage.gaussian_filter(noisy.astype(np.float64) - air, side / 8)
+    guide = noisy if clean is None else clean
+    smooth = ndimage.gaussian_filter(guide.astype(np.float64) - air, side / 8)
     level = ndimage.uniform_filter(smooth, side)
     rough = ndimage.maximum_filter(smooth, side) - ndimage.minimum_filter(smooth, side)
     inside = ndimage.minimum_filter(valid, side + 2, mode="constant")
@@ -138,8 +141,16 @@ def find(
         others = tissue if tissue.any() else inside & apart
         found = replace(found, background=next(_least(rough, others, side), None))
     return replace(
-        found, edges=given.edges or _edges(noisy, pixel_mm, valid, max(side * 3 // 5, 8))
+        found, edges=given.edges or _edges(guide, pixel_mm, valid, max(side * 3 // 5, 8))
     )
+
+
+def deepest(mask: NDArray[np.bool_]) -> Square | None:
+    """The largest square that stays three pixels inside the mask, if there is room for one."""
+    depth = ndimage.distance_transform_cdt(np.pad(mask, 1))[1:-1, 1:-1]
+    row, column = map(int, np.unravel_index(depth.argmax(), depth.shape))
+    side = 2 * (int(depth.max()) - 3) - 1
+    return (row, column, side) if side >= MIN_SIDE else None
 
 
 def _edges(

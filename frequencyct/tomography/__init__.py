@@ -2,6 +2,7 @@
 
 from frequencyct.tomography.filters import WINDOWS, Window
 from frequencyct.tomography.geometry import Geometry
+from frequencyct.tomography.phase import Optics
 from frequencyct.tomography.projector import adjoint, fbp, project
 
-__all__ = ["WINDOWS", "Geometry", "Window", "adjoint", "fbp", "project"]
+__all__ = ["WINDOWS", "Geometry", "Optics", "Window", "adjoint", "fbp", "project"]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.fft import next_fast_len
 
 from frequencyct.errors import require
+from frequencyct.tomography.geometry import Geometry
 
 Window = Literal["ramp", "shepp-logan", "cosine", "hamming", "hann", "sharp"]
 
@@ -36,13 +37,28 @@ WINDOWS: dict[Window, Callable[[Array, float], Array]] = {
 }
 
 
+def blended(array: torch.Tensor, width: int, axis: int) -> torch.Tensor:
+    """Add ``width`` samples at each end, which go from that end's value to the mean of both ends'.
+
+    The result is smoothly periodic.
+    """
+    share = (1 - torch.linspace(0, torch.pi / 2, width, device=array.device).cos()) / 2
+    share = share.view(-1, *[1] * (-1 - axis))
+    first, last = array.narrow(axis, 0, 1), array.narrow(axis, -1, 1)
+    gap = last - first
+    return torch.cat([first + share.flip(0) * gap, array, last - share * gap], axis)
+
+
 def filter_views(
-    sinogram: torch.Tensor, window: Window, cutoff: float, pixel: float, padding: int
+    sinogram: torch.Tensor, geometry: Geometry, window: Window, cutoff: float
 ) -> torch.Tensor:
     """Convolve each view with the windowed ramp, for a bin pitch of 1."""
     require(window in WINDOWS, f"unknown window {window!r}; choose from {', '.join(WINDOWS)}")
     require(0 < cutoff <= 1, f"cutoff must be above 0 and at most 1, got {cutoff}")
-    if padding:
+    pixel, padding = min(geometry.pixel_mm) / geometry.pitch_mm, geometry.padding
+    if geometry.interior:
+        sinogram = blended(sinogram, padding, -1)
+    elif padding:
         fade = torch.hann_window(2 * padding + 1, False, device=sinogram.device)[:padding]
         ends = sinogram[..., :1] * fade, sinogram[..., -1:] * fade.flip(0)
         sinogram = torch.cat([ends[0], sinogram, ends[1]], -1)

@@ -38,6 +38,8 @@ class Geometry:
             half. Rays that were measured twice then share their weight smoothly.
         padding: Bins that FBP adds at each end, fading from the last value, for an object that
             is wider than the detector.
+        interior: Whether that padding goes to the mean of both ends instead, and FBP gives 0
+            outside the `field_of_view`.
     """
 
     shape: tuple[int, int]
@@ -50,6 +52,7 @@ class Geometry:
     offset_mm: float = 0.0
     partial: bool = False
     padding: int = 0
+    interior: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "shape", tuple(int(n) for n in self.shape))

@@ -5,7 +5,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage, optimize, signal, special
 
 from frequencyct.errors import Declined
-from frequencyct.tomography.counts import Array, CountModel
+from frequencyct.tomography.counts import MAX_PHOTONS, Array, CountModel
 
 _ORDER = 6  # Of the difference along views.
 _STRATA = 24
@@ -53,6 +53,20 @@ def estimate_counts(sinogram: Array, smooth: Array) -> CountModel:
         misfit, [start, 10], bounds=([0.01, 0], [34, np.inf]), loss="soft_l1", f_scale=0.05
     )
     return CountModel(float(np.exp(fit.x[0])), float(fit.x[1]))
+
+
+def estimate_exposure(intensities: Array) -> CountModel:
+    """The count model of phase-contrast projections (views, rows, bins), without readout noise.
+
+    Fringes move fast from view to view, so differences are taken along every axis in turn.
+    """
+    residual, scale = intensities[:, : 4 * _ORDER].astype(np.float64), 1.0
+    for axis, side in enumerate(residual.shape):
+        order = min(_ORDER // 2, side - 1)
+        residual, scale = np.diff(residual, order, axis), scale * special.comb(2 * order, order)
+    variance = np.median(residual**2) / _MEDIAN_OF_SQUARE / scale
+    photons = np.median(intensities[:, : 4 * _ORDER]) / max(variance, 1e-30)
+    return CountModel(float(np.clip(photons, 1, MAX_PHOTONS)), 0)
 
 
 class FlatPatches:

@@ -45,9 +45,9 @@ def fbp(
     """
     sinogram = _checked(sinogram, geometry.sinogram_shape, "a sinogram of (views, bins)")
     pixels = _pixels(geometry, sinogram.device)
-    pixel = min(geometry.pixel_mm) / geometry.pitch_mm
-    filtered = filter_views(sinogram * pixels.ray_weights, window, cutoff, pixel, geometry.padding)
-    return _apply(filtered, pixels.forward, pixels.transpose)
+    filtered = filter_views(sinogram * pixels.ray_weights, geometry, window, cutoff)
+    image = _apply(filtered, pixels.forward, pixels.transpose)
+    return image if pixels.seen is None else image * pixels.seen
 
 
 class _Tables:
@@ -116,6 +116,7 @@ class _Pixels(_Tables):
         s, pitch, k = geometry.bin_positions(), geometry.pitch_mm, geometry.divergence
         weights = geometry.ray_weights() * (1 / (pitch * np.hypot(1, k * s)))
         self.ray_weights = self.tensor(weights)
+        self.seen = self.tensor(geometry.field_of_view()) if geometry.interior else None
         cos, sin = np.cos(self.symmetry.angles), np.sin(self.symmetry.angles)
         table = np.broadcast_arrays(cos / pitch, sin / pitch, -s[0] / pitch, -k * sin, k * cos)
         points = self.tensor(geometry.pixel_positions()).flatten(1)

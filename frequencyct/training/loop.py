@@ -25,6 +25,7 @@ Schedule = Literal[
     "halve-fifths",
     "late-linear",
     "cosine-ramps",
+    "one-cycle",
 ]
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -44,6 +45,7 @@ SCHEDULES: dict[Schedule, Callable[[float], float]] = {
     "halve-fifths": lambda done: 0.5 ** int(5 * done),
     "late-linear": lambda done: min(1, (1 - done) / 0.7),
     "cosine-ramps": lambda done: (1 - _cosine(done / 0.1)) * _cosine((done - 0.7) / 0.3) ** 2,
+    "one-cycle": lambda done: (1 - 0.96 * _cosine(done / 0.3)) * _cosine((done - 0.3) / 0.7),
 }
 
 _EPOCHS, _PATIENCE = 100, 5

@@ -1,10 +1,15 @@
 """Networks that several methods can share."""
 
+from collections.abc import Sequence
+from typing import Literal
+
 import torch
 from torch import nn
-from torch.nn.functional import max_pool2d, pad
+from torch.nn.functional import interpolate, max_pool2d, pad
 
 from frequencyct.training.crops import trim
+
+_SKIP = 4  # The channels that pass each level of an hourglass by.
 
 
 class PlainCNN(nn.Module):
@@ -101,6 +106,50 @@ class UNet(nn.Module):
             x = merge(torch.cat([up(x), skips.pop()], 1))
         output: torch.Tensor = self.head(x)
         return output[..., : y.shape[-2], : y.shape[-1]]
+
+
+class Hourglass(nn.Module):
+    """Deep Image Prior's network (Ulyanov, Vedaldi and Lempitsky, CVPR 2018), for any size.
+
+    Args:
+        widths: Each level's, from the top.
+        smooth: Upsample bilinearly and pad by reflection, or else by repetition and zeros.
+        squash: End with a sigmoid.
+    """
+
+    def __init__(self, inputs: int, widths: Sequence[int], smooth: bool, squash: bool) -> None:
+        super().__init__()
+        self.mode, self.squash = "bilinear" if smooth else "nearest", squash
+        border: Literal["reflect", "zeros"] = "reflect" if smooth else "zeros"
+
+        def layer(before: int, after: int, size: int, stride: int = 1) -> nn.Sequential:
+            kind = border if size > 1 else "zeros"
+            convolution = nn.Conv2d(before, after, size, stride, size // 2, padding_mode=kind)
+            return nn.Sequential(convolution, nn.BatchNorm2d(after), nn.LeakyReLU(0.2, True))
+
+        above, below = [inputs, *widths[:-1]], [*widths[1:], widths[-1]]
+        self.skips = nn.ModuleList(layer(width, _SKIP, 1) for width in above)
+        self.down = nn.ModuleList(
+            layer(a, w, 3, 2) + layer(w, w, 3) for a, w in zip(above, widths, strict=True)
+        )
+        self.up = nn.ModuleList(
+            nn.Sequential(nn.BatchNorm2d(b + _SKIP)) + layer(b + _SKIP, w, 3) + layer(w, w, 1)
+            for b, w in zip(below, widths, strict=True)
+        )
+        self.last = nn.Conv2d(widths[0], 1, 1)
+
+    def forward(self, y: torch.Tensor) -> torch.Tensor:
+        multiple = 2 ** len(self.down)
+        # Batch norm and reflection need two samples a side at the lowest level.
+        x = pad_to_multiple(y, multiple * (1 + (min(y.shape[-2:]) <= multiple)))
+        skipped = []
+        for skip, down in zip(self.skips, self.down, strict=True):
+            skipped.append(skip(x))
+            x = down(x)
+        for up in reversed(self.up):
+            x = up(torch.cat([skipped.pop(), interpolate(x, scale_factor=2, mode=self.mode)], 1))
+        output: torch.Tensor = self.last(x)[..., : y.shape[-2], : y.shape[-1]]
+        return output.sigmoid() if self.squash else output
 
 
 def pad_to_multiple(x: torch.Tensor, multiple: int) -> torch.Tensor:

@@ -8,15 +8,20 @@ import torch
 
 from frequencyct.errors import Declined
 
-Example = torch.Tensor | None
-"""Aligned arrays (layers, rows, columns), such as an input and its target. None is no example."""
+Map = Callable[[torch.Tensor], torch.Tensor]
+
+WholeLoss = Callable[[Map], torch.Tensor]
+"""A network's loss on an example that cannot be cropped, as when its output is projected."""
+
+Example = torch.Tensor | WholeLoss
+"""That, or aligned arrays (layers, rows, columns), such as an input and its target."""
 
 
 class Pool:
     """Holds a few examples, and replaces them with those of the next scans every `period` steps.
 
     Args:
-        make: The example of the scan with that index. It may be random.
+        make: The example of the scan with that index. It may be random, or None.
         order: The scans' indices, in the order of their turns.
         size: The examples held at once.
         reuse: The crops that are cut from an example, on average, before it is replaced.
@@ -27,7 +32,7 @@ class Pool:
 
     def __init__(
         self,
-        make: Callable[[int], Example],
+        make: Callable[[int], Example | None],
         order: Sequence[int],
         *,
         size: int,
@@ -39,13 +44,16 @@ class Pool:
         self._make, self._order, self._size = make, list(order), min(size, len(order))
         self._crop, self._batch, self._lack = crop, batch, lack
         self.period = math.ceil(reuse * self._size / batch)
-        self._round, self._examples = -1, list[torch.Tensor]()
+        self._round, self._examples, self._whole = -1, list[torch.Tensor](), list[WholeLoss]()
         self._sides = [0, 0]
 
-    def cut(self, step: int, rng: torch.Generator) -> torch.Tensor:
+    def cut(self, step: int, rng: torch.Generator) -> torch.Tensor | list[WholeLoss]:
         """(batch, layers, rows, columns). Sides are even, so that they split into 2x2 cells."""
         if step // self.period != self._round:
             self._renew(step // self.period)
+        if self._whole:
+            drawn = torch.randint(len(self._whole), (self._batch,), generator=rng)
+            return [self._whole[which] for which in drawn.tolist()]
         height, width = self._sides
         crops = []
         for which, row, column in torch.randint(2**62, (self._batch, 3), generator=rng).tolist():
@@ -58,11 +66,17 @@ class Pool:
         return torch.stack(crops)
 
     def _renew(self, number: int) -> None:
-        self._round, self._examples = number, []
+        self._round, self._examples, self._whole = number, [], []
         start = number * self._size % len(self._order)
         made = map(self._make, self._order[start:] + self._order[:start])
         with torch.no_grad():
-            self._examples += islice((one for one in made if one is not None), self._size)
+            for one in islice((one for one in made if one is not None), self._size):
+                if isinstance(one, torch.Tensor):
+                    self._examples.append(one)
+                else:
+                    self._whole.append(one)
+        if self._whole:
+            return
         if not self._examples:
             raise Declined(self._lack)
         smallest = (min(example.shape[axis] for example in self._examples) for axis in (1, 2))

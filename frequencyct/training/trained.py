@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar, Self
 
 import torch
 from torch import nn
+from torch.nn.functional import mse_loss
 
-from frequencyct.denoiser import Denoiser, Domain, Work
+from frequencyct.denoiser import Denoiser, Domain, TrainedOn, Work
 from frequencyct.errors import require
 from frequencyct.scan import Scan
 from frequencyct.tomography import Geometry
@@ -19,12 +19,11 @@ from frequencyct.training import loop
 from frequencyct.training.boost import Boosted, gain_for
 from frequencyct.training.crops import crop_shape, extend, trim
 from frequencyct.training.networks import UNet
-from frequencyct.training.pool import Example, Pool
-
-Map = Callable[[torch.Tensor], torch.Tensor]
+from frequencyct.training.pool import Example, Map, Pool
 
 _BOOST = 0.3
 _BORDER = 16  # Samples added round a whole array, to keep the network's own padding away.
+_AT_ONCE = 2**19  # Samples of phase-contrast projections that a network is applied to.
 _PROBES = 5  # Scans from which the scale is taken.
 _VALIDATION_STEPS = 8
 
@@ -36,7 +35,7 @@ class TrainedDenoiser(Denoiser):
     Called on a scan alone, it fits on that scan: its zero-shot adaptation.
 
     Attributes:
-        domain: Whether the network sees line integrals or the image's attenuation.
+        domain: Whether the network sees the raw data or the image's attenuation.
         channels, depth: The network's size.
         boost: The mean size to which `Boosted` brings local differences. None is the source's
             parameterisation and initial weights.
@@ -48,11 +47,12 @@ class TrainedDenoiser(Denoiser):
     """
 
     fit_scope = "training-set"
-    trained_on = "noisy-scans"
+    trained_on: ClassVar[TrainedOn] = "noisy-scans"
     # Ten steps at a full rate would stop before the mean had settled.
     budgets = {"smoke": {"steps": 10, "scan_steps": 10, "rate": 3e-4, "boost": 1.0}}
     search_space = {"rate": (5e-4, 2e-2), "boost": (0.05, 2.0)}
     lack: ClassVar[str] = "no scan gives a training example"
+    headroom: ClassVar[float] = 1.0  # The arrays' usual top is scaled to 1 over this.
 
     domain: Domain = "image"
     channels: int = 12
@@ -83,21 +83,27 @@ class TrainedDenoiser(Denoiser):
 
     def array(self, scan: Scan) -> torch.Tensor:
         """The noisy 2-D array that is denoised."""
-        return scan.sinogram if self.domain == "sinogram" else scan.to_mu(scan.image)
+        return scan.raw if self.domain == "sinogram" else scan.to_mu(scan.image)
 
     def usable(self, scan: Scan) -> bool:
         """Whether the scan gives an example. If none does, the fit declines with `lack`."""
         return True
 
-    def example(self, model: Model, scan: Scan, rng: torch.Generator) -> torch.Tensor:
-        """Aligned arrays (layers, rows, columns) in the units of `array`."""
+    def example(self, model: Model, scan: Scan, rng: torch.Generator) -> Example:
+        """Aligned arrays (layers, rows, columns) in the units of `array`.
+
+        Or else a `WholeLoss`, which takes the place of `loss` and divides by ``model.unit`` itself.
+        """
         return self.array(scan)[None]
 
-    @abstractmethod
     def loss(
         self, network: Map, crops: torch.Tensor, done: float, rng: torch.Generator
     ) -> torch.Tensor:
-        """On crops of examples, scaled to about [0, 1], with that fraction of the steps done."""
+        """On crops of examples, scaled to about [0, 1], with that fraction of the steps done.
+
+        By default: the squared error in mapping the first layer to the second.
+        """
+        return mse_loss(network(crops[:, :1]), crops[:, 1:2])
 
     def infer(self, model: Model, scan: Scan, rng: torch.Generator) -> torch.Tensor:
         """The denoised `array`."""
@@ -121,7 +127,7 @@ class TrainedDenoiser(Denoiser):
 
     def fit(self, scans: Sequence[Scan], rng: torch.Generator) -> Model:
         require(len(scans), "fit needs at least one scan")
-        if len(scans) == 1 and scans[0].stack is None:
+        if len(scans) == 1 and (scans[0].stack is None or scans[0].phase):
             return self.alone()._train(scans, self.scan_steps, rng)
         return self._train(scans, self.steps, rng)
 
@@ -130,15 +136,19 @@ class TrainedDenoiser(Denoiser):
         model = self._model([self.array(scans[k]) for k in order[:_PROBES]], rng)
 
         def pool(indices: list[int], rng: torch.Generator, reuse: int) -> Pool:
-            def make(index: int) -> Example:
+            def make(index: int) -> Example | None:
                 scan = scans[index]
-                return self.example(model, scan, rng) / model.unit if self.usable(scan) else None
+                made = self.example(model, scan, rng) if self.usable(scan) else None
+                return made / model.unit if isinstance(made, torch.Tensor) else made
 
             sizes = {"size": self.pool, "reuse": reuse, "batch": self.batch}
             return Pool(make, indices, **sizes, crop=self.crop, lack=self.lack)
 
         def loss(pool: Pool, rng: torch.Generator, step: int) -> torch.Tensor:
-            return self.loss(model.network, pool.cut(step, rng), step / steps, rng)
+            drawn = pool.cut(step, rng)
+            if isinstance(drawn, list):
+                return torch.stack([whole(model.network) for whole in drawn]).mean()
+            return self.loss(model.network, drawn, step / steps, rng)
 
         def validate() -> float:
             same = torch.Generator().manual_seed(0)
@@ -167,7 +177,7 @@ class TrainedDenoiser(Denoiser):
     def _model(self, probes: list[torch.Tensor], rng: torch.Generator) -> Model:
         # A high quantile, since metal and starved rays would set the maximum.
         tops = [array.flatten().kthvalue(1 + int(0.99 * array.numel())).values for array in probes]
-        unit = max(float(torch.stack(tops).median()), 1e-9)
+        unit = self.headroom * max(float(torch.stack(tops).median()), 1e-9)
         gain = gain_for((array / unit for array in probes), self.boost)
         network = loop.build(
             lambda: Boosted(self.network(), gain, self.residual), rng, probes[0].device
@@ -186,14 +196,22 @@ class Model:
     @torch.no_grad()
     def apply(self, array: torch.Tensor, scan: Scan, network: Map | None = None) -> torch.Tensor:
         """The network's output for a whole 2-D array of this scan, in the array's units."""
-        wraps = self.method.domain == "sinogram" and scan.geometry.full_turn
-        extended = extend(array / self.unit, _BORDER, wraps)[None, None]
+        raw, rows = self.method.domain == "sinogram", len(array)
+        wraps = raw and scan.geometry.full_turn and not scan.phase
+        if raw and scan.phase:  # So many would not fit in memory.
+            one = scan.phase.intensities[0]
+            rows = len(one) * max(_AT_ONCE // one.numel(), 1)
+
+        def through(part: torch.Tensor) -> torch.Tensor:
+            extended = extend(part / self.unit, _BORDER, wraps)[None, None]
+            return trim((network or self.network)(extended)[0, 0], _BORDER)
+
         with loop.exact_convolutions():
-            return trim((network or self.network)(extended)[0, 0], _BORDER) * self.unit
+            return torch.cat([through(part) for part in torch.split(array, rows)]) * self.unit
 
     def denoise(self, scan: Scan, rng: torch.Generator) -> torch.Tensor:
         self.network.to(scan.device)
         denoised = self.method.infer(self, scan, rng)
         if self.method.domain == "sinogram":
-            return scan.reconstruct(denoised)
+            return scan.reconstruct_raw(denoised)
         return scan.to_image_units(denoised)

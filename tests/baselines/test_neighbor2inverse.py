@@ -5,7 +5,7 @@ import torch
 from scipy import ndimage
 
 from frequencyct import Declined, Geometry, Scan, create
-from frequencyct.scan import Stack
+from frequencyct.stacks import Stack
 from frequencyct.tomography import project
 from frequencyct.units import hu_to_mu
 

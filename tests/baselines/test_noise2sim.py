@@ -3,7 +3,7 @@ import torch
 
 from frequencyct import Declined, create
 from frequencyct.baselines.noise2sim import descriptors, non_local_bank, similar
-from frequencyct.scan import Stack
+from frequencyct.stacks import Stack
 
 
 @pytest.mark.parametrize(("offset", "alike"), [(0, True), (29, True), (31, False), (-31, False)])

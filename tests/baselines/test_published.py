@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from frequencyct import create, score
-from frequencyct.scan import Stack
+from frequencyct.stacks import Stack
 
 TRAINED = [
     "neighbor2neighbor",

@@ -102,7 +102,7 @@ class AdaptCT(Denoiser):
         return Shared(self, self._trained(seen, chosen[0], rng))
 
     def _evidence(self, scan: Scan) -> Evidence:
-        if scan.origin == "image":
+        if scan.origin == "image" or scan.phase:
             return FromImage(scan)
         return FromRays(scan, "sharp" if self.recover else "ramp", self.counts, self.adaptive)
 

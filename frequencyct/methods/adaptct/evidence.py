@@ -12,6 +12,7 @@ from torch.nn.functional import pad
 from frequencyct import Scan
 from frequencyct.methods.adaptct import rays
 from frequencyct.methods.adaptct.image_noise import ImageNoise
+from frequencyct.noise import Draw
 from frequencyct.tomography import Window
 
 _BANDS = (0, 0.02, 0.05, 0.1, 0.17, 0.26, 0.37, 0.5)  # Their middles, in cycles a bin.
@@ -98,7 +99,7 @@ class FromRays:
 
 
 class FromImage:
-    """An image as it was given. Re-projecting it would only blur it."""
+    """An image as it was given, or as phase retrieval made it. Neither has independent rays."""
 
     def __init__(self, scan: Scan) -> None:
         image = scan.to_mu(scan.image)
@@ -108,11 +109,14 @@ class FromImage:
         power = ndimage.gaussian_filter(spectrum.abs().square().cpu().numpy(), 4, mode="wrap")
         signal = torch.maximum(image.new_tensor(power) - noise, _LEAST_SIGNAL * noise) + 1e-30
         kept = signal / (signal + _GUIDE * noise)
-        self._noise, self._kept = ImageNoise(scan), kept
+        self._kept = kept
+        self._draw: Draw = (
+            (lambda rng: scan.fbp(scan.noise.draw(rng))) if scan.phase else ImageNoise(scan).draw
+        )
         self.images = self._with_guide(image)
 
     def draw(self, rng: torch.Generator, layers: int) -> torch.Tensor:
-        return self._with_guide(self._noise.draw(rng))[:layers]
+        return self._with_guide(self._draw(rng))[:layers]
 
     def _with_guide(self, image: torch.Tensor) -> torch.Tensor:
         return torch.stack([image, torch.fft.ifft2(torch.fft.fft2(image) * self._kept).real])

@@ -1,0 +1,189 @@
+"""FakeNoiseNet: supervised training on noise from a Wasserstein GAN."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import cast
+
+import torch
+from torch import nn
+from torch.nn.functional import avg_pool2d, conv2d
+
+from frequencyct import Declined, Geometry, Scan, Work, options, training
+from frequencyct.baselines.supervised import Supervised
+from frequencyct.errors import require
+from frequencyct.training.loop import exact_convolutions
+from frequencyct.training.pool import Pool
+
+_PENALTY, _CRITIC_STEPS = 10, 5
+_SHARED = 5  # The side of the kernel through which neighbours may share noise.
+_SCANS, _REUSE = 12, 200  # See `Pool`.
+_AT_ONCE = 2**19  # Samples.
+
+
+def penalty(critic: training.Map, between: torch.Tensor) -> torch.Tensor:
+    """Gulrajani et al.'s: the critic's gradient should have length 1 at each sample."""
+    between = between.detach().requires_grad_()
+    (slope,) = torch.autograd.grad(critic(between).sum(), between, create_graph=True)
+    return _PENALTY * (slope.flatten(1).square().sum(1).add(1e-12).sqrt() - 1).square().mean()
+
+
+class Generator(nn.Module):
+    """Adds noise to raw data: normal draws, through a kernel, at the level that a U-Net gives.
+
+    Args:
+        level, spread: The raw data's mean and deviation.
+        detail: The size of their local differences, at which the noise starts.
+    """
+
+    def __init__(self, unet: training.UNet, level: float, spread: float, detail: float) -> None:
+        super().__init__()
+        self.unet, self.level, self.spread, self.detail = unet, level, spread, detail
+        self.kernel = nn.Parameter(nn.init.dirac_(torch.empty(1, 1, _SHARED, _SHARED)))
+        for parameter in unet.head[-1].parameters():
+            nn.init.zeros_(parameter)
+
+    def forward(self, clean: torch.Tensor, rng: torch.Generator) -> torch.Tensor:
+        z = torch.randn(clean.shape, generator=rng).to(clean.device, non_blocking=True)
+        size = self.unet((clean - self.level) / self.spread).clamp(-10, 10).exp()
+        noise: torch.Tensor = size * conv2d(z, self.kernel / self.kernel.norm(), padding="same")
+        return clean + self.detail * noise
+
+    def features(self, raw: torch.Tensor) -> torch.Tensor:
+        """What the critic sees. Noise would be lost in the data's range, so the two are parted."""
+        smooth = avg_pool2d(raw, 5, 1)
+        detail = (training.trim(raw, 2) - smooth) / self.detail
+        return torch.cat([detail.asinh(), (smooth - self.level) / self.spread], 1)
+
+    @torch.no_grad()
+    def twin(self, clean: Scan, rng: torch.Generator) -> torch.Tensor:
+        """The image of the clean scan with generated noise, in attenuation."""
+        parts = torch.split(clean.raw, max(_AT_ONCE // clean.geometry.bins, 1))
+        raw = torch.cat([self(part[None, None], rng)[0, 0] for part in parts])
+        return clean.to_mu(clean.reconstruct_raw(raw))
+
+
+def critic(width: int) -> nn.Sequential:
+    """It has no batch norm, which would couple the samples that the penalty takes one by one."""
+    layers = nn.Conv2d(2, width, 3), nn.Conv2d(width, width, 3), nn.Conv2d(width, width, 1)
+    hidden = (module for layer in layers for module in (layer, nn.LeakyReLU(0.2)))
+    return nn.Sequential(*hidden, nn.Conv2d(width, 1, 1), _Sum())
+
+
+class _Sum(nn.Module):
+    """Over the root of the count, so that the gradient's length does not depend on the crop."""
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        scores: torch.Tensor = x.sum((1, 2, 3)) / x[0].numel() ** 0.5
+        return scores
+
+
+@dataclass(frozen=True, kw_only=True)
+class FakeNoiseNet(Supervised):
+    """Learns to add noise to clean projections, then to remove it from their images.
+
+    It needs clean scans, though never beside their noisy ones.
+
+    Attributes:
+        gan_steps: The generator's. The critic takes five for each.
+        gan_rate, gan_crop, gan_batch: Both networks'.
+    """
+
+    name = "fakenoisenet"
+    citation = (
+        "A baseline of Thalhammer et al., Neighbor2Inverse, arXiv:2605.01075; Gulrajani, Ahmed, "
+        "Arjovsky, Dumoulin and Courville, NeurIPS 2017"
+    )
+    budgets = {
+        "smoke": {**Supervised.budgets["smoke"], "gan_steps": 2},
+        "published": {
+            **Supervised.budgets["published"],
+            "gan_steps": 20_000,
+            "gan_rate": 1e-4,
+            "gan_crop": 128,
+            "gan_batch": 16,
+        },
+    }
+    departures = (
+        "No code is published. The generator's U-Net sets the level of normal noise, which goes "
+        "through a learnt 5x5 kernel.",
+        "The critic is a small network without batch norm, not EfficientNetV2-S.",
+        "Its clean scans are noiseless, where the paper's are long exposures.",
+    )
+
+    gan_steps: int = 300
+    gan_rate: float = 2e-3
+    gan_crop: int = 24
+    gan_batch: int = 8
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        training.require_positive(self, "gan_steps", "gan_rate", "gan_batch")
+        require(self.gan_crop >= 12, f"gan_crop must be 12 or more, got {self.gan_crop}")
+
+    def work(self, geometry: Geometry, alone: bool) -> Work:
+        work = super().work(geometry, alone)
+        samples = self.gan_steps * _CRITIC_STEPS * self.gan_batch * self.gan_crop**2
+        return work._replace(steps=work.steps + samples // (self.batch * math.prod(work.shape)))
+
+    def fit(self, scans: Sequence[Scan], rng: torch.Generator) -> training.Model:
+        require(len(scans), "fit needs at least one scan")
+        if scans[0].clean is None:
+            raise Declined(self.lack)
+        if scans[0].origin == "image":
+            raise Declined("it learns the noise of projections, and these scans are images")
+        generator = self.generator(scans, rng)
+        fields = {name: getattr(self, name) for name in options.declared(Supervised)}
+        model = _OnTwins(**fields, twin=generator.twin).fit(scans, rng)
+        return replace(model, method=self)
+
+    def generator(self, scans: Sequence[Scan], rng: torch.Generator) -> Generator:
+        """Noisy and clean crops are drawn apart, so that neither network ever sees a pair."""
+        first = scans[0].raw
+        detail = 1 / (training.gain_for([first], 1) or 1)
+        scale = float(first.mean()), float(first.std()) + 1e-9, detail
+        forger = training.build(
+            lambda: Generator(training.UNet(self.channels, self.depth, he_scale=1), *scale),
+            rng,
+            first.device,
+        )
+        judge = training.build(lambda: critic(2 * self.channels), rng, first.device)
+        order = torch.randperm(len(scans), generator=rng).tolist()
+
+        def crops(raw: Callable[[Scan], torch.Tensor]) -> Callable[[int], torch.Tensor]:
+            sizes = {"size": _SCANS, "reuse": _REUSE, "batch": self.gan_batch}
+            pool = Pool(lambda k: raw(scans[k])[None], order, **sizes, crop=self.gan_crop, lack="")
+            return lambda step: cast(torch.Tensor, pool.cut(step, rng))
+
+        noisy, clean = crops(lambda scan: scan.raw), crops(lambda scan: (scan.clean or scan).raw)
+        forging, judging = (
+            torch.optim.Adam(one.parameters(), betas=(0.0, 0.9), fused=True)
+            for one in (forger, judge)
+        )
+
+        def descend(optimiser: torch.optim.Adam, loss: torch.Tensor, step: int) -> None:
+            optimiser.param_groups[0]["lr"] = self.gan_rate * (1 - step / self.gan_steps)
+            optimiser.zero_grad()
+            loss.backward()  # type: ignore[no-untyped-call]
+            optimiser.step()
+
+        with torch.enable_grad(), exact_convolutions():
+            for step in range(self.gan_steps):
+                for _ in range(_CRITIC_STEPS):
+                    with torch.no_grad():
+                        real, fake = map(forger.features, (noisy(step), forger(clean(step), rng)))
+                    share = torch.rand(len(real), 1, 1, 1, generator=rng).to(real.device)
+                    distance = judge(real).mean() - judge(fake).mean()
+                    descend(judging, penalty(judge, real.lerp(fake, share)) - distance, step)
+                descend(forging, -judge(forger.features(forger(clean(step), rng))).mean(), step)
+                scans[order[0]].log(distance=distance)
+        return forger.eval()
+
+
+@dataclass(frozen=True, kw_only=True)
+class _OnTwins(training.TrainedDenoiser):
+    twin: Callable[[Scan, torch.Generator], torch.Tensor]
+
+    def example(self, model: training.Model, scan: Scan, rng: torch.Generator) -> torch.Tensor:
+        assert scan.clean
+        return torch.stack([self.twin(scan.clean, rng), self.array(scan.clean)])
