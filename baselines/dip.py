@@ -11,13 +11,23 @@ from frequencyct import ArrayDenoiser, Geometry, Scan, Work, training
 from frequencyct.denoiser import Domain
 from frequencyct.errors import require
 
+_SETBACK = 10**0.5  # A loss that grows by 5 dB.
+_SAVED_EVERY = 100
+
 
 class Fit(nn.Module):
-    """The network with its input, and the average of its outputs, which a checkpoint must keep."""
+    """The network with all else that a checkpoint must keep.
+
+    Attributes:
+        average, weight: The running sum of the outputs, and of their weights.
+        saved, saved_loss: Earlier parameters, to which a run that blows up goes back.
+    """
 
     z: torch.Tensor
     average: torch.Tensor
     weight: torch.Tensor
+    saved: torch.Tensor
+    saved_loss: torch.Tensor
 
     def __init__(self, network: training.Hourglass, inputs: int, shape: torch.Size) -> None:
         super().__init__()
@@ -25,12 +35,28 @@ class Fit(nn.Module):
         self.register_buffer("z", 0.1 * torch.rand(1, inputs, *shape), persistent=False)
         self.register_buffer("average", torch.zeros(shape))
         self.register_buffer("weight", torch.zeros(()))
+        self.register_buffer("saved", self._flat())
+        self.register_buffer("saved_loss", torch.tensor(torch.inf))
 
-    def forward(self, jitter: torch.Tensor, past: float) -> torch.Tensor:
-        output: torch.Tensor = self.network(self.z + jitter)[0, 0]
+    def forward(
+        self, jitter: torch.Tensor, target: torch.Tensor, past: float, step: int
+    ) -> torch.Tensor:
+        """That step's loss."""
+        output = self.network(self.z + jitter)[0, 0]
+        if not mse_loss(output, target) <= _SETBACK * self.saved_loss:
+            parts = torch.split(self.saved, [one.numel() for one in self.parameters()])
+            for values, part in zip(self.parameters(), parts, strict=True):
+                values.detach().copy_(part.view(values.shape))
+            output = self.network(self.z + jitter)[0, 0]
+        loss = mse_loss(output, target)
+        if step % _SAVED_EVERY == 0:
+            self.saved, self.saved_loss = self._flat(), loss.detach()
         self.average.lerp_(output.detach(), 1 - past)
         self.weight.lerp_(torch.ones_like(self.weight), 1 - past)
-        return output
+        return loss
+
+    def _flat(self) -> torch.Tensor:
+        return torch.cat([values.detach().flatten() for values in self.parameters()])
 
 
 @dataclass(frozen=True)
@@ -62,10 +88,7 @@ class DIP(ArrayDenoiser):
         "smoke": {"steps": 3},
     }
     search_space = {"blur": (0.5, 2.0), "rate": (3e-3, 5e-2), "jitter": (0.003, 0.05)}
-    departures = (
-        "The source's step back to earlier weights, after a sudden rise of the loss, is left out.",
-        "At fast it starts from a blur of the array, and fits only the rest.",
-    )
+    departures = ("At fast it starts from a blur of the array, and fits only the rest.",)
 
     domain: Domain = field(default="image", kw_only=True)
     channels: int = 16
@@ -105,7 +128,7 @@ class DIP(ArrayDenoiser):
 
         def loss(step: int) -> torch.Tensor:
             drawn = torch.randn(1, *noisy.shape, self.inputs, generator=rng).to(scan.device)
-            return mse_loss(fit(self.jitter * drawn.permute(0, 3, 1, 2), self.past), target)
+            return fit.forward(self.jitter * drawn.permute(0, 3, 1, 2), target, self.past, step)
 
         training.fit(fit, loss, steps=self.steps, rate=self.rate, schedule="constant", log=scan.log)
         detail = scale * fit.average / fit.weight

@@ -85,6 +85,7 @@ class FakeNoiseNet(Supervised):
     It needs clean scans, though never beside their noisy ones.
 
     Attributes:
+        gan_channels, gan_depth: The size of the generator's U-Net. The critic is wider.
         gan_steps: The generator's. The critic takes five for each.
         gan_rate, gan_crop, gan_batch: Both networks'.
     """
@@ -98,6 +99,8 @@ class FakeNoiseNet(Supervised):
         "smoke": {**Supervised.budgets["smoke"], "gan_steps": 2},
         "published": {
             **Supervised.budgets["published"],
+            "gan_channels": 48,
+            "gan_depth": 5,
             "gan_steps": 20_000,
             "gan_rate": 1e-4,
             "gan_crop": 128,
@@ -111,14 +114,17 @@ class FakeNoiseNet(Supervised):
         "Its clean scans are noiseless, where the paper's are long exposures.",
     )
 
-    gan_steps: int = 300
-    gan_rate: float = 2e-3
+    gan_channels: int = 4
+    gan_depth: int = 1
+    gan_steps: int = 200
+    gan_rate: float = 5e-3
     gan_crop: int = 24
     gan_batch: int = 8
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        training.require_positive(self, "gan_steps", "gan_rate", "gan_batch")
+        names = "gan_channels", "gan_depth", "gan_steps", "gan_rate", "gan_batch"
+        training.require_positive(self, *names)
         require(self.gan_crop >= 12, f"gan_crop must be 12 or more, got {self.gan_crop}")
 
     def work(self, geometry: Geometry, alone: bool) -> Work:
@@ -143,11 +149,11 @@ class FakeNoiseNet(Supervised):
         detail = 1 / (training.gain_for([first], 1) or 1)
         scale = float(first.mean()), float(first.std()) + 1e-9, detail
         forger = training.build(
-            lambda: Generator(training.UNet(self.channels, self.depth, he_scale=1), *scale),
+            lambda: Generator(training.UNet(self.gan_channels, self.gan_depth, he_scale=1), *scale),
             rng,
             first.device,
         )
-        judge = training.build(lambda: critic(2 * self.channels), rng, first.device)
+        judge = training.build(lambda: critic(self.gan_channels + 12), rng, first.device)
         order = torch.randperm(len(scans), generator=rng).tolist()
 
         def crops(raw: Callable[[Scan], torch.Tensor]) -> Callable[[int], torch.Tensor]:

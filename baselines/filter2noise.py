@@ -147,11 +147,11 @@ class Filter2Noise(ArrayDenoiser):
     )
 
     domain: Domain = field(default="image", kw_only=True)
-    edges: float = 350.0
+    edges: float = 91.3
     widest: float = 3.0
-    unit: float | None = 3.0
+    unit: float | None = 5.72
     steps: int = 150
-    rate: float = 5e-3
+    rate: float = 0.0262
     crop: int | None = 32
     batch: int = 8
 

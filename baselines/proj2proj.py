@@ -59,12 +59,13 @@ class Proj2Proj(training.TrainedDenoiser):
             "schedule": "constant",
             "adam_betas": (0.9, 0.999),
             "batch": 8,
-            "pool": 16,
-            "reuse": 1,
+            "pool": 64,
+            "reuse": 16,
         },
     }
     departures = (
-        "Lattices are drawn at random from all 16, where the source goes through 15 in turn.",
+        "Lattices are drawn at random from all 16, and each serves several steps. The source "
+        "goes through 15 in turn.",
         "On one scan the last weights are used. The source picks them by the unmasked loss, which "
         "rewards fitting the noise.",
         "The target leaves out the smooth part of the sinogram that no image explains.",
@@ -82,8 +83,7 @@ class Proj2Proj(training.TrainedDenoiser):
     batch: int = 1
     reuse: int = 8
 
-    @property
-    def headroom(self) -> float:  # type: ignore[override]
+    def headroom(self) -> float:
         """A sigmoid cuts off what lies above 1, so bone must stay below."""
         return 1.0 if self.boost else 4.0
 

@@ -105,7 +105,6 @@ class SDCNN(training.TrainedDenoiser):
 
     name = "sdcnn"
     citation = "Liu, Shu, Chi et al., SDCNN, IEEE TIM 2025"
-    headroom = 3.5  # The source divides by 4096 HU.
     budgets = {
         "smoke": {**training.TrainedDenoiser.budgets["smoke"], "steps": 2, "scan_steps": 2},
         "published": {
@@ -135,7 +134,8 @@ class SDCNN(training.TrainedDenoiser):
     residual: Literal[False] = False
     steps: int = 600
     scan_steps: int = 150
-    rate: float = 1e-3
+    boost: float | None = 0.0575
+    rate: float = 0.000569
     batch: int = 2
 
     def __post_init__(self) -> None:
@@ -144,6 +144,10 @@ class SDCNN(training.TrainedDenoiser):
 
     def network(self) -> Network:
         return Network(self.channels, self.depth, bool(self.boost))
+
+    def headroom(self) -> float:
+        """The source divides by 4096 HU, and its priors depend on that scale."""
+        return 3.5
 
     def passes(self) -> float:
         return 11 * 3  # The noises take twice as long as the clean image.

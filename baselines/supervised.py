@@ -10,10 +10,7 @@ from frequencyct import Scan, training
 
 @dataclass(frozen=True, kw_only=True)
 class Supervised(training.TrainedDenoiser):
-    """Learns to map the noisy FBP to the noiseless one. Not self-supervised: it shows what is left.
-
-    Its network and options are Neighbor2Inverse's.
-    """
+    """Learns to map the noisy FBP to the noiseless one. It is not self-supervised."""
 
     name = "supervised"
     citation = "The supervised baseline of Thalhammer et al., Neighbor2Inverse, arXiv:2605.01075"
@@ -42,8 +39,8 @@ class Supervised(training.TrainedDenoiser):
     lack = "it is trained on clean scans of other patients, and there are none"
 
     domain: Literal["image"] = "image"
-    boost: float | None = 0.681
-    rate: float = 0.00514
+    boost: float | None = 1.84
+    rate: float = 0.00405
 
     def usable(self, scan: Scan) -> bool:
         return scan.clean is not None

@@ -344,7 +344,7 @@ def bench(
     """Time the product beside its alternatives.
 
     \b
-      speed  The projectors, FrequencyCT and Pixel2Pixel's bank.
+      speed  The projectors, phase retrieval, FrequencyCT and Pixel2Pixel's bank.
       gpu    A GPU's scores beside the CPU's, and its times. It needs no Hydra, ODL or ASTRA.
       scale  Planning, status and tables for many cells, and a worker's memory.
     """

@@ -1,7 +1,7 @@
 """An experiment's YAML file, built in or a user's own. docs/experiments.md gives the format."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, get_args
@@ -55,8 +55,17 @@ class Definition:
 
 
 def built_in(name: str) -> Definition:
+    """One that starts from another adds options to that one, and to its tables."""
     options.require_known("experiment", name, [path.stem for path in _BUILT_IN.glob("*.yaml")])
-    return read(_BUILT_IN / f"{name}.yaml")
+    own = read(_BUILT_IN / f"{name}.yaml")
+    if not own.base:
+        return own
+    base = built_in(own.base)
+    tables = {
+        key: replace(table, options=table.options | own.tables.get(key, TableDefinition()).options)
+        for key, table in base.tables.items()
+    }
+    return replace(own, options=base.options | own.options, tables=tables)
 
 
 def read(path: Path) -> Definition:

@@ -19,10 +19,10 @@ _WORDS = ("beam", "centre", "rings", "pad")  # Their values are taken in any cas
 def scanner(path: Path | None, chosen: Mapping[str, Any] | None = None) -> Scanner:
     """``chosen`` goes on top of the file. Files that it names start from that file's folder."""
     if path is None:
-        return options.build(Scanner, _plain(chosen or {}), "geometry")
+        return options.build(Scanner, _given(_plain(chosen or {})), "geometry")
     with yaml_file.opened(path, "--geometry") as content:
         values = {"folder": path.parent} | _plain(typed(content)) | _plain(chosen or {})
-        return options.build(Scanner, values, "")
+        return options.build(Scanner, _given(values), "")
 
 
 def regions(path: Path) -> dict[str, dict[str, Any]]:
@@ -31,7 +31,7 @@ def regions(path: Path) -> dict[str, dict[str, Any]]:
         patients = as_mapping(content.pop("patients", ""), "patients")
         shared, found = _plain(typed(content)), {}
         for name, own in {"": {}, **patients}.items():
-            values = shared | _plain(typed(as_mapping(own, f"patient {name}")))
+            values = _given(shared) | _given(_plain(typed(as_mapping(own, f"patient {name}"))))
             for key in values.keys() & {"flat", "edges"}:
                 if options.converted(Regions, "signal", values[key]):  # One square, not a list.
                     values[key] = [values[key]]
@@ -40,11 +40,15 @@ def regions(path: Path) -> dict[str, dict[str, Any]]:
 
 
 def _plain(content: Mapping[str, Any]) -> dict[str, Any]:
-    """Without empty values, and with keys in one spelling."""
+    """With keys in one spelling."""
     values = {}
     for key, value in content.items():
         name = key.strip().lower().replace("-", "_").replace(" ", "_")
         name = _SPELLINGS.get(name, name)
         require(name not in values, f"{name} is given twice. Keep one.")
         values[name] = value.lower() if name in _WORDS and isinstance(value, str) else value
+    return values
+
+
+def _given(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}

@@ -132,6 +132,16 @@ class Scan:
         how = self.origin, self.mu_water, self._true_noise, self._retrieval
         return Scan(self.given[::step], geometry, *how)
 
+    def at_row(self, row: int) -> Scan:
+        """For phase contrast, the scan of another row of the same projections."""
+        assert self.phase
+        retrieval = self.phase.optics, row
+        scan = Scan(
+            self.given, self.geometry, self.origin, self.mu_water, self._true_noise, retrieval
+        )
+        scan.clean = self.clean and self.clean.at_row(row)
+        return scan
+
     @property
     def phase(self) -> PhaseStack | None:
         """The `stack` of a phase-contrast scan, and None for any other."""

@@ -62,6 +62,12 @@ class PhaseStack:
         """The scan's row of `retrieve`."""
         return self.retrieve(intensities)[..., self.own, :].contiguous()
 
+    def nearby_row(self, rng: torch.Generator) -> int:
+        """One at random, near enough to the scan's own for the stack to serve it too."""
+        most, rows = self.optics.reach(self.pixel_mm) // 2, self.intensities.shape[1]
+        first, last = max(self.own - most, 0), min(self.own + most, rows - 1)
+        return int(torch.randint(first, last + 1, (), generator=rng))
+
     def to_strip(self, projections: torch.Tensor) -> torch.Tensor:
         """One below another, with every second upside down, so that like rows meet at each seam."""
         turned = projections.clone()

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import torch
@@ -61,17 +61,13 @@ class Lung:
         half = math.ceil((WIDTH * self.size / 2 + 4 * _GRAIN) / _LATTICE)
         middle, reach = round(height / _LATTICE), math.ceil(4 * _GRAIN / _LATTICE)
         layers = range(middle - reach, middle + reach + 1)
-        values = torch.stack([self._layer(number, 2 * half + 1) for number in layers])
+        values = torch.stack([_layer(self, number, 2 * half + 1) for number in layers])
         up, rise = _kernel(torch.tensor([float(height)]), torch.tensor(layers))
         level, slope = (torch.tensordot(weights[0], values, 1) for weights in (up, rise))
         across, change = _kernel(axis, torch.arange(-half, half + 1))
         parts = change @ level @ across.T, across @ level @ change.T, across @ slope @ across.T
         steepness = torch.stack(parts).square().sum(0).sqrt()
         return _within(_SEPTUM / 2 - (across @ level @ across.T).abs() / (steepness + 1e-9))
-
-    def _layer(self, number: int, side: int) -> torch.Tensor:
-        random = np.random.RandomState([self.seed, self.size, number % 2**32])
-        return torch.from_numpy(random.standard_normal((side, side))).float()
 
     @cached_property
     def _tubes(self) -> list[list[float]]:
@@ -82,6 +78,12 @@ class Lung:
         shift, lean = (random.uniform(-one, one, (2, len(x))) for one in (_ROOM / 6, 0.2))
         radii, airway = random.uniform(*_RADII, len(x)), random.permutation(len(x)) % 2
         return list(np.stack([x + shift[0], y + shift[1], radii, *lean, airway], 1).tolist())
+
+
+@lru_cache(maxsize=16)
+def _layer(lung: Lung, number: int, side: int) -> torch.Tensor:
+    random = np.random.RandomState([lung.seed, lung.size, number % 2**32])
+    return torch.from_numpy(random.standard_normal((side, side))).float()
 
 
 def _kernel(positions: torch.Tensor, knots: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

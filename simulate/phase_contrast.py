@@ -27,7 +27,7 @@ _FINE = 2  # Samples a pixel, along each axis.
 _BLUR = 0.7  # The deviation of the source's and the scintillator's, in pixels.
 _MARGIN = 3  # Pixels that are simulated beyond the detector, for the fringes and that blur.
 _REACH = OPTICS.reach(PIXEL_MM)
-_PHOTONS = 1_024_000  # Of a pixel at full dose, in all views together.
+_PHOTONS = 256_000  # Of a pixel at full dose, in all views together.
 
 ROWS = 2 * _REACH
 """Of each projection."""

@@ -9,7 +9,7 @@ from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
 
 from frequencyct import Geometry
-from frequencyct.simulate import phantoms, simulate_scan
+from frequencyct.simulate import phantoms, simulate_lung, simulate_scan
 
 settings.register_profile(
     "seeded",
@@ -60,6 +60,12 @@ def make_scan(body):
         return simulate_scan(body, 3.0, **defaults | settings)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def lungs():
+    """Phase-contrast scans of three specimens, in 64x64 pixels."""
+    return [simulate_lung(specimen, 64) for specimen in range(3)]
 
 
 @pytest.fixture(scope="session")

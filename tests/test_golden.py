@@ -43,6 +43,7 @@ METHODS = {
     "frequencyct": {"steps": 10, "rate": 2e-3, "focus": 0.8, "crop": 22},
     "neighbor2neighbor": {"scan_steps": 10, "rate": 1e-2, "boost": 1, "domain": "sinogram"},
 }
+LUNG = {1: [1.01208, 0.97899, -0.97835, -0.57858]}
 ODL_RAYS = {1: [3.040698, 3.721448, 4.43118]}
 
 
@@ -76,3 +77,9 @@ def test_the_simulators_projection_moves_only_with_the_version(body):
     pytest.importorskip("astra")
     clean = Simulation(views=12, bins=140).clean_sinogram(body, 3.0)
     assert clean[1, 40:100:20] == pytest.approx(ODL_RAYS[keys.NUMERICS], rel=2e-5)
+
+
+def test_the_lung_moves_only_with_the_version(lungs):
+    clean = lungs[0].clean
+    found = [*clean.given[5, 20, 10:50:20].tolist(), *(clean.image[20:50:20, 30] / 1000).tolist()]
+    assert found == pytest.approx(LUNG[keys.NUMERICS], abs=3e-4)

@@ -1,8 +1,10 @@
 """``frequencyct bench speed``: our code and the best alternative, side by side in one run."""
 
+import math
 import os
 import platform
 
+import numpy as np
 import torch
 from rich import box
 from rich.table import Table
@@ -16,11 +18,13 @@ from frequencyct.experiments.bench.timing import plain_published_step, seconds
 from frequencyct.experiments.datasets.gather import Demo
 from frequencyct.methods.frequencyct import FrequencyCT
 from frequencyct.simulate import simulate_scan
-from frequencyct.tomography import odl_projector
+from frequencyct.simulate.lung import PIXEL_MM
+from frequencyct.tomography import Optics, odl_projector, phase
 from frequencyct.units import hu_to_mu
 
 _DOSE, _PHOTONS = 0.1, 5e5
 _BANK, _BLOCK, _WINDOW = 20, 32, 40
+_PROJECTIONS = 32
 
 
 def run(size: int, views: int, bins: int, repeats: int, device_name: str) -> None:
@@ -48,6 +52,7 @@ def run(size: int, views: int, bins: int, repeats: int, device_name: str) -> Non
         return torch.as_tensor(method.denoise(fresh, torch.Generator().manual_seed(0)))
 
     block = scan.image[:_BLOCK, :_BLOCK]
+    fringes = 1 + 0.05 * torch.randn(_PROJECTIONS, size // 2, size, device=device)
     odl = "ODL on ASTRA's CPU code"
     table = Table("Work", "Ours (s)", "Alternative", "Its time (s)", "Ratio", box=box.SIMPLE)
     for work, ours, alternative, theirs, times in (
@@ -63,6 +68,13 @@ def run(size: int, views: int, bins: int, repeats: int, device_name: str) -> Non
             lambda: tomography.fbp(sinogram, geometry),
             odl,
             lambda: odl_projector.fbp(sinogram_array, geometry),
+            1,
+        ),
+        (
+            f"retrieval of {_PROJECTIONS} projections of {size // 2}x{size}",
+            lambda: phase.retrieve(fringes, Optics(), (PIXEL_MM, PIXEL_MM)),
+            "algotom's filter, which uses one thread",
+            lambda: _algotom_retrieval(fringes),
             1,
         ),
         ("frequencyct, fast", denoise, "one published step", plain_published_step(sinogram), 1),
@@ -87,6 +99,16 @@ def run(size: int, views: int, bins: int, repeats: int, device_name: str) -> Non
         f"where fbp scores {score(scan.image, hu).psnr:.2f} and lowpass "
         f"{score(lowpass, hu).psnr:.2f}."
     )
+
+
+def _algotom_retrieval(intensities: torch.Tensor) -> None:
+    """With its window made once, and less padding than ours."""
+    from algotom.prep.filtering import fresnel_filter, make_fresnel_window
+
+    ratio = (2 * math.pi * Optics().length_mm / PIXEL_MM) ** 2
+    window = make_fresnel_window(*intensities.shape[1:], ratio, 2)
+    for one in intensities.cpu().numpy():
+        np.log(fresnel_filter(one, ratio, 2, window, len(one) // 2, apply_log=False))
 
 
 def _unfolded_bank(block: torch.Tensor) -> torch.Tensor:

@@ -186,7 +186,8 @@ class Dataset:
         changed = {
             name: value
             for name, value in self.chosen.items()
-            if name not in PATIENT_OPTIONS.values() and value != self.layout.defaults.get(name)
+            if name not in (*PATIENT_OPTIONS.values(), "size")
+            and value != self.layout.defaults.get(name)
         }
         departures += filter(None, [spell_all(changed), "a slice list" * bool(self.listed)])
         departures += ["another thickness or kernel"] * (not self.as_preferred)

@@ -96,7 +96,7 @@ def _fit(method: Denoiser, volume: Volume, key: str) -> Fitted | None:
 def _scan(volume: Volume, index: int, stacked: bool) -> Scan:
     scan, at = volume.scan(index), volume.positions_mm
     near = adjacent(at, index, range(len(at)))
-    if stacked and len(near) > 1:
+    if stacked and len(near) > 1 and not scan.phase:
         offsets = tuple(at[other] - at[index] for other in near)
         scan.stack = Stack(Lazy(cache(volume.scan), near), near.index(index), offsets)
     return scan

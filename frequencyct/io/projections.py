@@ -118,7 +118,8 @@ class Projections:
             if self._fields["flat"] is None:
                 projection_checks.require_logged(self.path, logged)
             logged = self._scan(0, row, centred, None).sinogram.numpy()
-        overhangs = projection_checks.check(self.path, logged, centred, bool(self.scanner.axes))
+        ordered = bool(self.scanner.axes or self.scanner.optics)  # Noise can swamp a view's sum.
+        overhangs = projection_checks.check(self.path, logged, centred, ordered)
         middle, centre = (centred.bins - 1) / 2, self.scanner.centre
         if centre == "auto":
             corrected = logged if self.scanner.optics else self.sinogram(0, row)

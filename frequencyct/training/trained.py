@@ -52,7 +52,6 @@ class TrainedDenoiser(Denoiser):
     budgets = {"smoke": {"steps": 10, "scan_steps": 10, "rate": 3e-4, "boost": 1.0}}
     search_space = {"rate": (5e-4, 2e-2), "boost": (0.05, 2.0)}
     lack: ClassVar[str] = "no scan gives a training example"
-    headroom: ClassVar[float] = 1.0  # The arrays' usual top is scaled to 1 over this.
 
     domain: Domain = "image"
     channels: int = 12
@@ -84,6 +83,10 @@ class TrainedDenoiser(Denoiser):
     def array(self, scan: Scan) -> torch.Tensor:
         """The noisy 2-D array that is denoised."""
         return scan.raw if self.domain == "sinogram" else scan.to_mu(scan.image)
+
+    def headroom(self) -> float:
+        """The arrays' usual top is scaled to 1 over this."""
+        return 1.0
 
     def usable(self, scan: Scan) -> bool:
         """Whether the scan gives an example. If none does, the fit declines with `lack`."""
@@ -138,6 +141,8 @@ class TrainedDenoiser(Denoiser):
         def pool(indices: list[int], rng: torch.Generator, reuse: int) -> Pool:
             def make(index: int) -> Example | None:
                 scan = scans[index]
+                if scan.phase:  # Each of the middle rows is another slice to learn from.
+                    scan = scan.at_row(scan.phase.nearby_row(rng))
                 made = self.example(model, scan, rng) if self.usable(scan) else None
                 return made / model.unit if isinstance(made, torch.Tensor) else made
 
@@ -177,7 +182,7 @@ class TrainedDenoiser(Denoiser):
     def _model(self, probes: list[torch.Tensor], rng: torch.Generator) -> Model:
         # A high quantile, since metal and starved rays would set the maximum.
         tops = [array.flatten().kthvalue(1 + int(0.99 * array.numel())).values for array in probes]
-        unit = self.headroom * max(float(torch.stack(tops).median()), 1e-9)
+        unit = self.headroom() * max(float(torch.stack(tops).median()), 1e-9)
         gain = gain_for((array / unit for array in probes), self.boost)
         network = loop.build(
             lambda: Boosted(self.network(), gain, self.residual), rng, probes[0].device

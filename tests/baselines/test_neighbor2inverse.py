@@ -1,10 +1,12 @@
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 from scipy import ndimage
 
 from frequencyct import Declined, Geometry, Scan, create
+from frequencyct.baselines.neighbor2inverse import Halves
 from frequencyct.stacks import Stack
 from frequencyct.tomography import project
 from frequencyct.units import hu_to_mu
@@ -88,3 +90,107 @@ def test_validation_takes_its_share_of_the_slices_that_have_neighbours(smooth, m
     scans = [smooth] * 2 + [make_scan(views=16, bins=16)] * 12
     method.fit(scans, torch.Generator().manual_seed(seed))
     assert len(smooth.curves["loss"]) == 1
+
+
+def of_intensities(intensities, like):
+    return Scan.from_intensities(intensities, like.geometry, like.stack.optics, like.stack.own)
+
+
+@pytest.fixture(scope="module")
+def blob(lungs):
+    """A smooth lump off the axis, which thins out along it, and its noiseless phase contrast."""
+    like = lungs[0]
+    x, y = like.geometry.pixel_positions()
+    mu = torch.from_numpy(0.007 * np.exp(-((x - 0.04) ** 2 + y**2) / (2 * 0.06**2)))
+    rows = torch.exp(-(((torch.arange(52) - 26.5) / 12) ** 2) / 2)[:, None]
+    return of_intensities(like.stack.propagate(like.project(mu)[:, None] * rows), like)
+
+
+@BOTH
+def test_with_retrieval_the_halves_show_the_full_image_with_its_mean(subsampling, blob, rng):
+    full = torch.nn.functional.avg_pool2d(blob.image[None], 2)[0]
+    for half in Halves([blob], subsampling, rng).images:
+        assert half.mean().item() == pytest.approx(full.mean().item(), rel=0.03)
+        assert (half - full).std() < 0.1 * full.std()
+
+
+@BOTH
+def test_with_retrieval_the_halves_noise_is_uncorrelated(subsampling, lungs, rng):
+    noisy = (1 + 0.01 * torch.randn(64, 52, 64, generator=rng) for _ in range(24))
+    halves = [Halves([of_intensities(one, lungs[0])], subsampling, rng).images for one in noisy]
+    assert torch.stack(halves, 1).diff().flatten(1).corrcoef()[0, 1].abs() < 0.04
+
+
+@BOTH
+def test_with_retrieval_the_correction_is_the_gap_between_the_slices_halves(subsampling, blob, rng):
+    halves = Halves([blob], subsampling, rng)
+    for made, own in zip(halves.of_slices(halves.full_size()), halves.images, strict=True):
+        assert (made - own).std() < 0.15 * own.std()
+
+
+@BOTH
+def test_an_ordinary_half_projects_to_its_own_data(subsampling, smooth, rng):
+    halves = Halves(smooth.stack.scans[: 1 + (subsampling == "projection")], subsampling, rng)
+    assert (halves.measure(halves.images[1]) - halves.data).std() < 0.03 * halves.data.std()
+
+
+def test_a_phase_contrast_half_propagates_to_its_own_fringes(lungs, rng):
+    """The lump is upright here, since one row can have no vertical fringes."""
+    like = lungs[0]
+    x, y = like.geometry.pixel_positions()
+    rays = like.project(torch.from_numpy(0.007 * np.exp(-(x**2 + y**2) / (2 * 0.06**2))))
+    scan = of_intensities(like.stack.propagate(rays[:, None].expand(-1, 52, -1)), like)
+    halves = Halves([scan], "projection", rng)
+    found = halves.measure(halves.images[1])
+    assert (found - halves.data)[:, 3:-3].std() < 0.2 * halves.data.std()
+
+
+@pytest.mark.parametrize("fidelity", ["origSino", "virtSino"])
+def test_a_fidelity_term_starts_at_its_weight_and_passes_a_gradient_check(fidelity, lungs):
+    def loss(weight):
+        method = create("neighbor2inverse", fidelity=fidelity, weight=weight)
+        return method.example(SimpleNamespace(unit=0.007), lungs[0], torch.Generator())
+
+    plain, weighted = loss(0), loss(10)
+    assert weighted(lambda x: x) / plain(lambda x: x) == pytest.approx(11, rel=1e-3)
+    change = torch.zeros(32, 32, requires_grad=True)
+    (gradient,) = torch.autograd.grad(weighted(lambda x: x + change), change)
+    step = 0.05 * gradient.sign()
+    found = (weighted(lambda x: x + step) - weighted(lambda x: x - step)) / 2
+    assert found.item() == pytest.approx((gradient * step).sum().item(), rel=0.02)
+
+
+def test_origsino_compares_with_the_other_halfs_data(lungs, rng):
+    scan = of_intensities(torch.rand(64, 52, 64, generator=rng) + 0.5, lungs[0])
+    halves = Halves([scan], "projection", rng)
+    likeness = [
+        torch.stack([halves.measure(x), halves.data]).flatten(1).corrcoef()[0, 1]
+        for x in halves.images
+    ]
+    assert abs(likeness[0]) < 0.1 < 0.2 < likeness[1]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {},
+        {"gamma": 2},
+        {"fidelity": "origSino"},
+        {"fidelity": "virtSino"},
+        {"subsampling": "sinogram"},
+    ],
+    ids=str,
+)
+def test_every_variant_learns_to_denoise_another_lungs_half(fields, lungs, rng):
+    method = create("neighbor2inverse", steps=60, batch=2, **{"subsampling": "projection"} | fields)
+    model, scan = method.fit(lungs[1:], rng), lungs[0]
+    half = Halves([scan], method.subsampling, rng).images[0]
+    clean = torch.nn.functional.avg_pool2d(scan.to_mu(scan.clean.image)[None], 2)[0]
+    assert (model.apply(half, scan) - clean).square().mean() < 0.8 * (half - clean).square().mean()
+
+
+@pytest.mark.parametrize("rows", [2, 3])
+def test_the_last_row_of_a_thin_stack_has_halves(rows, lungs, rng):
+    like = lungs[0]
+    scan = Scan.from_intensities(like.given[:, :rows], like.geometry, like.stack.optics, rows - 1)
+    assert Halves([scan], "projection", rng).images.shape == (2, 32, 32)

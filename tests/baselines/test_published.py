@@ -28,6 +28,13 @@ TRAINED = [
         ("noise2sim", {}, 4_191_073),
         ("neighbor2inverse", {}, 1_256_257),
         ("noise2inverse", {}, 1_256_257),
+        ("supervised", {}, 1_256_257),
+        ("fakenoisenet", {}, 1_256_257),
+        ("proj2proj", {}, 2_272_649),
+        ("sdcnn", {}, 1_209_381),
+        ("filter2noise", {}, 3_638),
+        ("flicking", {}, 21_313),
+        ("dip", {}, 2_217_573),
     ],
 )
 def test_parameter_counts(name, fields, count):
@@ -42,7 +49,7 @@ def training_set(make_scan, **scanner):
     return scans
 
 
-@pytest.mark.parametrize("name", TRAINED)
+@pytest.mark.parametrize("name", [*TRAINED, "proj2proj", "sdcnn"])
 def test_published_runs_on_a_set(name, make_scan, rng):
     small = {"views": 36, "bins": 40}
     method = create(name, "published", steps=2, batch=1, pool=1, channels=4)

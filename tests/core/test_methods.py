@@ -50,7 +50,7 @@ def test_images_and_scans_without_hu_are_taken(name, make_scan):
     assert run(create(name, "smoke"), Scan.from_image(scan.image, 3.0)).shape == (96, 96)
 
 
-@pytest.mark.parametrize("name", ["frequencyct", "zsn2n", "pixel2pixel"])
+@pytest.mark.parametrize("name", ["frequencyct", "zsn2n", "pixel2pixel", "filter2noise"])
 def test_published_runs_on_the_whole_array(name, make_scan):
     scan = make_scan(views=45, bins=51)
     assert run(create(name, "published", steps=3), scan).isfinite().all()

@@ -53,6 +53,12 @@ def test_the_external_example(sweep, cli):
     assert list(load("runs/first").rows.status) == ["ok", "ok"]
 
 
+def test_the_phase_contrast_example():
+    names = {}
+    exec(examples("phase-contrast.md")[0], names)
+    assert 0.1 < names["thickness_mm"].mean() < 0.5 and names["noise"].std() > 100
+
+
 def test_the_methods_page_names_every_method():
     page = (DOCS / "methods.md").read_text()
     assert [name for name in Registry().methods if f"| `{name}` |" not in page] == ["external"]

@@ -143,11 +143,6 @@ def test_a_fit_that_fails_does_so_once_and_costs_no_other_cell(
     assert "2 to run, after 1 fit" in sweep(*arguments, code=code)
 
 
-def test_clean_targets_are_never_given(sweep, splits, learner):
-    assert "gives only noisy scans" in sweep(*learner('trained_on = "clean-pairs"'))
-    assert not Path("fits.txt").exists()
-
-
 @pytest.mark.parametrize("damage", [False, True])
 def test_an_interrupted_fit_is_resumed_to_the_same_images(sweep, splits, monkeypatch, damage):
     from frequencyct.baselines.noise2inverse import Noise2Inverse

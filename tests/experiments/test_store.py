@@ -30,7 +30,6 @@ def test_a_store_of_each_earlier_format_opens_whole(version, cli):
 
 
 def test_a_store_with_measured_scans_and_lesions_opens_whole(cli):
-    assert store.FORMAT == 4, "a new format needs a store and a test of its own"
     shutil.copytree(STORES / "format4", "old")
     metrics, task = pd.read_csv("old/metrics.csv"), pd.read_csv("old/task.csv")
     cli("report", "old")
@@ -40,6 +39,19 @@ def test_a_store_with_measured_scans_and_lesions_opens_whole(cli):
     results = load("old")
     assert results.scan(0).image.numpy() == pytest.approx(results.image(0), abs=1e-6)
     assert results.measure(0).regions.signal == (16, 16, 6) and task.lesions[0] >= 10
+
+
+def test_a_store_with_phase_contrast_opens_whole(cli):
+    assert store.FORMAT == 5, "a new format needs a store and a test of its own"
+    shutil.copytree(STORES / "format5", "old")
+    metrics, table = pd.read_csv("old/metrics.csv"), pd.read_csv("old/lung.csv")
+    cli("report", "old")
+    for name, expected in (("metrics", metrics), ("tables/lung", table)):
+        found = pd.read_csv(f"old/{name}.csv")[expected.columns]
+        pd.testing.assert_frame_equal(found, expected, rtol=0.02)
+    results = load("old")
+    assert results.scan(0).image.numpy() == pytest.approx(results.image(0), abs=0.5)
+    assert results.scan(0).stack.intensities.shape == (32, 52, 32) and table.last_doubling[1]
 
 
 def test_a_sweep_adds_to_an_older_store(sweep):
