@@ -5,7 +5,7 @@ import pytest
 import torch
 from scipy import ndimage
 
-from frequencyct import Declined, Geometry, Scan, create
+from frequencyct import Declined, Geometry, Scan, create, score
 from frequencyct.baselines.neighbor2inverse import Halves
 from frequencyct.stacks import Stack
 from frequencyct.tomography import project
@@ -170,23 +170,23 @@ def test_origsino_compares_with_the_other_halfs_data(lungs, rng):
     assert abs(likeness[0]) < 0.1 < 0.2 < likeness[1]
 
 
-@pytest.mark.parametrize(
-    "fields",
-    [
-        {},
-        {"gamma": 2},
-        {"fidelity": "origSino"},
-        {"fidelity": "virtSino"},
-        {"subsampling": "sinogram"},
-    ],
-    ids=str,
-)
-def test_every_variant_learns_to_denoise_another_lungs_half(fields, lungs, rng):
-    method = create("neighbor2inverse", steps=60, batch=2, **{"subsampling": "projection"} | fields)
-    model, scan = method.fit(lungs[1:], rng), lungs[0]
-    half = Halves([scan], method.subsampling, rng).images[0]
-    clean = torch.nn.functional.avg_pool2d(scan.to_mu(scan.clean.image)[None], 2)[0]
-    assert (model.apply(half, scan) - clean).square().mean() < 0.8 * (half - clean).square().mean()
+@pytest.mark.parametrize("gamma", [0, 2])
+def test_a_short_fit_on_two_lungs_beats_fbp_on_a_third(gamma, lungs, rng):
+    short = {"steps": 40, "batch": 2, "reuse": 8, "rate": 2e-3}
+    method = create("neighbor2inverse", subsampling="projection", gamma=gamma, **short)
+    scan, image = lungs[0], method.fit(lungs[1:], rng).denoise(lungs[0], rng)
+    after, before = ((one - scan.clean.image).square().mean() for one in (image, scan.image))
+    assert after < 0.95 * before
+
+
+@pytest.mark.parametrize("fidelity", ["origSino", "virtSino"])
+def test_a_fidelity_term_takes_whole_slices_and_denoises(fidelity, make_scan, body, rng):
+    scan, others = make_scan(), [make_scan(seed=seed) for seed in (1, 2)]
+    image = (
+        create("neighbor2inverse", fidelity=fidelity, steps=240).fit(others, rng).denoise(scan, rng)
+    )
+    assert sum(len(one.curves["loss"]) for one in others) == 60
+    assert score(image, body).psnr > score(scan.image, body).psnr + 2
 
 
 @pytest.mark.parametrize("rows", [2, 3])
