@@ -9,6 +9,7 @@ from rich.table import Table
 from frequencyct.errors import InputError, require
 from frequencyct.experiments import console, overrides, photons
 from frequencyct.experiments.datasets.dataset import Dataset
+from frequencyct.experiments.datasets.lungs import Lungs
 from frequencyct.experiments.paths import Paths
 from frequencyct.experiments.session import Session
 from frequencyct.metrics import Scores
@@ -31,6 +32,10 @@ def calibrate(arguments: Sequence[str], paths: Paths, target: str | None, count:
         )
     simulation, protocol = Simulation(**asked[0].simulation), session.experiment.settings.protocol
     found = [one for own in session.datasets().values() for one in own]
+    require(
+        not any(isinstance(one.holding, Lungs) for one in found),
+        "lung has its own photon count. Set it with datasets.lung.photons.",
+    )
     held = [one for one in found if one.outside_test(False)]
     sources = "".join(f" {one.layout.source}" for one in found if one.layout)
     require(

@@ -239,6 +239,12 @@ class Plan:
     def _places(self) -> dict[tuple[int, int, int], int]:
         return {scan[:3]: index for index, scan in enumerate(self.scans)}
 
+    @cached_property
+    def scored(self) -> set[int]:
+        """The slices that have cells, and any others with the same pixels."""
+        own = {self.slices[self.scans[cell.scan].slice].key for cell in self.cells}
+        return {index for index, one in enumerate(self.slices) if one.key in own}
+
     def scan_of(self, slice: int, condition: int, seed: int) -> int:
         return self._places[slice, condition, seed]
 

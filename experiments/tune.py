@@ -44,9 +44,12 @@ def tune(
     debug: bool,
 ) -> bool:
     """Returns whether every method had a trial that went well."""
-    require(paths.data, "tune needs --data DIR, with the folders tune/ and test/ in DIR")
     session, out = Session(["split=tune", *arguments], paths, debug), paths.out or Path("runs/tune")
     first = session.experiment.tables[:1]
+    require(
+        session.paths.data or all(one.dataset == "lung" for one in first[0].columns),
+        "tune needs --data DIR, with the folders tune/ and test/ in DIR",
+    )
     session.experiment = replace(session.experiment, tables=first, view={})
     require(session.experiment.settings.split == "tune", "tune uses only split=tune: drop split=")
     require(

@@ -89,6 +89,7 @@ class Worker:
                 record |= {f"fit_{name}": fit[name] for name in _OF_FIT if name in fit}
         try:
             method = self._method(variant)
+            self._guard_references(job)
             device = torch.device("cpu") if "cpu" in method.needs else self.device
             outcome, curves, arrays = (
                 self._denoise(job, method, device)
@@ -127,8 +128,6 @@ class Worker:
 
     def _denoise(self, cell: Cell, method: Denoiser, device: torch.device) -> Outcome:
         planned, variant = self.plan.scans[cell.scan], self.plan.variants[cell.variant]
-        if method.trained_on == "clean-pairs" and method.fit_scope != "scan" and cell.fit is None:
-            raise Declined("it is trained on clean scans of other patients, and there are none")
         noisy = self.scans.noisy(cell.scan)
         before = noisy.image.numpy()
         fitted: Fitted | None = None
@@ -171,6 +170,15 @@ class Worker:
             yield cost
         cost.seconds += earlier - (self.scans.seconds - simulated)
         cost.resumed = earlier > 0
+
+    def _guard_references(self, job: Job) -> None:
+        """A stored fit may be from a sweep that scored other slices, so cells are checked too."""
+        plan, variant = self.plan, self.plan.variants[job.variant]
+        if variant.trained_on != "clean-pairs" or variant.fit_scope == "scan":
+            return
+        fit = job if isinstance(job, Fit) else None if job.fit is None else plan.fits[job.fit]
+        if fit is None or any(plan.scans[scan].slice in plan.scored for scan in fit.scans):
+            raise Declined("it is trained on clean scans of other patients, and there are none")
 
     def _method(self, variant: Variant) -> Denoiser:
         """A new instance for each job, so that none carries state into the next."""

@@ -135,8 +135,7 @@ def _dataset(plan: Plan, columns: list[Summary]) -> str:
         clean = any(e.variant.trained_on == "clean-pairs" for one in columns for e in one.entries)
         patients = {plan.slices[plan.scans[scan].slice].patient for scan in fit.scans}
         text += (
-            f"; trained on {'' if clean else 'noisy '}scans of {counted(len(fit.scans), 'slice')} "
-            "of "
+            f"; trained on {'noisy ' * (not clean)}scans of {counted(len(fit.scans), 'slice')} of "
             f"{counted(len(patients), 'train patient')}"
         )
     return text + "."

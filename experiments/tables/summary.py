@@ -99,11 +99,8 @@ class Summary:
 
     def doubling(self, entry: Entry) -> float:
         """What the entry's PSNR gains from its second half of steps, or NaN."""
-        return (
-            entry.mean.psnr - self.halves.get(entry.row.variant, math.nan)
-            if entry.mean
-            else math.nan
-        )
+        half = self.halves.get(entry.row.variant, math.nan)
+        return entry.mean.psnr - half if entry.mean else math.nan
 
     def converged(self, entry: Entry) -> bool:
         """True also where that is not checked."""

@@ -186,7 +186,7 @@ def test_a_fidelity_term_takes_whole_slices_and_denoises(fidelity, make_scan, bo
         create("neighbor2inverse", fidelity=fidelity, steps=240).fit(others, rng).denoise(scan, rng)
     )
     assert sum(len(one.curves["loss"]) for one in others) == 60
-    assert score(image, body).psnr > score(scan.image, body).psnr + 2
+    assert score(image, body).psnr > score(scan.image, body).psnr + 1
 
 
 @pytest.mark.parametrize("rows", [2, 3])

@@ -9,6 +9,9 @@ import pytest
 import torch
 
 from frequencyct.experiments import load
+from frequencyct.experiments.experiment import compose
+from frequencyct.experiments.paths import Paths
+from frequencyct.registry import Registry
 from frequencyct.simulate import Simulation, simulate_scan
 from frequencyct.simulate.lowdose import with_preset
 
@@ -79,7 +82,12 @@ def test_without_data_the_clinical_part_is_absent_and_the_full_size_is_planned(c
         *SMALL,
     )
     assert "open is absent" in printed and "1 cell, 1 to run" in printed
+    full = compose(["experiment=neighbor2inverse-full"], Registry(), Paths())
+    assert {one.budget for one in full.variants} == {"published"}
+    assert full.selections[""]["size"] == 1024
+    assert not any("steps" in one.overrides for one in full.variants)
     assert "takes a dose such as" in cli("sweep", "dataset=lung", "dose=measured", code=2)
+    assert "its own photon count" in cli("calibrate", "--data", ".", "dataset=lung", code=2)
     assert "size must be from" in cli("sweep", "dataset=lung", "dataset.size=5000", code=2)
 
 
@@ -92,6 +100,7 @@ def test_only_a_method_that_declares_it_gets_targets(trained_on, targets, sweep,
 
 @pytest.mark.parametrize("option", ["fit_scope=volume", "fit_scope=scan", "split=train"])
 def test_no_target_is_ever_a_scored_slice(option, sweep, splits):
+    sweep("--debug", "method=supervised", "budget=smoke")  # This stores a fit on train/.
     sweep("--debug", "method=supervised", "budget=smoke", option)
     assert set(load("out").rows.status) == {"skipped"}
 
@@ -198,3 +207,9 @@ def test_transmission_is_not_taken_for_line_integrals(measured, lungs, cli):
     np.save("t.npy", lungs[0].given.numpy())
     command = "denoise", "t.npy", "a.npy", "--geometry", "lung.yaml", "geometry.arc_degrees=180"
     assert "Give `flat: 1`" in cli(*command, code=2)
+
+
+def test_the_lung_is_tuned_on_its_own_specimens_with_no_folder(cli):
+    few = "dataset.size=32", "dataset.tuning_patients=[lung-200]"
+    cli("tune", "--trials", "1", "--debug", "dataset=lung", "method=tv", *few)
+    assert list(load("runs/tune").rows.patient) == ["lung-200"]

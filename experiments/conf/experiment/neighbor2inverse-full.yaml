@@ -7,9 +7,10 @@ dose: 0.075
 method: [fbp, gaussian, bilateral, wavelet, tv, bm3d, zsn2n, filter2noise, neighbor2neighbor,
          blind2unblind, proj2proj, sdcnn, noise2inverse, neighbor2inverse, fakenoisenet, supervised,
          adaptct]
+methods.wavelet.domain: image
 methods.neighbor2inverse: {subsampling: projection, gamma: 2}
 figures: true
-figure: {window: wide}
+figure: {window: [-1400, 400]}
 tables:
   lung:
     title: Methods on phase contrast
