@@ -49,7 +49,7 @@ def run(size: int, views: int, bins: int, repeats: int, device_name: str, budget
         [],
     )
     for name, kind in registry.methods.items():
-        if "cpu" not in kind.needs:
+        if "cpu" not in kind.needs and kind.trained_on != "clean-pairs":
             console.err.print(f"Scoring {name} ...")
             method = registry.create(name, budget, {})
             (_, here), (time, there) = timed(method, torch.device("cpu")), timed(method)

@@ -19,6 +19,7 @@ from frequencyct.experiments.tables.summary import METRICS, Entry, Summary
 from frequencyct.simulate import Simulation
 
 _ABLATED = {"clamp": 1, "n": 4, "radii": [0.5, 0.6]}  # The paper's own settings.
+_RAMP = {"window": "ramp", "cutoff": 1, "view_step": 1}
 _MEASURES = {"psnr": SCORES[0], "gain": "Gain over FBP (dB)", "ssim": SCORES[1], "rmse": SCORES[2]}
 _ASSUMPTIONS = (
     "Assumed, since the paper does not say: the test patients and slices, so ours may be others; "
@@ -86,9 +87,7 @@ def _records(column: Summary, lines: list[tuple[Variant, Entry | None]]) -> list
     theirs = published.of(column.about.published, column.condition.dose).set_index(
         ["method", "settings"]
     )
-    plain = (
-        one for v, one in lines if v.method == "fbp" and v.fields == {"window": "ramp", "cutoff": 1}
-    )
+    plain = (one for v, one in lines if v.method == "fbp" and v.fields.items() <= _RAMP.items())
     fbp = next((one.mean.psnr for one in plain if one and one.mean), math.nan)
     records = []
     for variant, entry in lines:

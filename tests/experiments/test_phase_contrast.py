@@ -42,6 +42,7 @@ class Peek(Denoiser):
 
 def test_a_sweep_scores_the_scan_that_python_makes(cli, lungs):
     methods = "method=fbp,supervised,neighbor2inverse", "budget=smoke", "dose=0.075"
+    methods += ("methods.supervised.steps=4",)
     cli(
         "sweep",
         "--out",
@@ -60,7 +61,7 @@ def test_a_sweep_scores_the_scan_that_python_makes(cli, lungs):
     assert "with phase contrast" in results.rows.geometry[0]
     assert "| CNR | Edge (mm) | Last doubling (dB) |" in text
     for name in ("lung", "statistics"):
-        assert "not self-supervised: supervised." in Path(f"out/tables/{name}.md").read_text()
+        assert "not self-supervised: supervised" in Path(f"out/tables/{name}.md").read_text()
     table, squares = pd.read_csv("out/tables/lung.csv"), results.measure(0).regions
     assert table.cnr[0] == pytest.approx(results.rows.cnr[0]) and table.cnr[0] > 2
     assert (
