@@ -12,7 +12,7 @@ from frequencyct.errors import require
 from frequencyct.tomography.filters import Window, filter_views
 from frequencyct.tomography.geometry import Geometry
 from frequencyct.tomography.sampling import Sampling
-from frequencyct.tomography.symmetry import LANES, Symmetry
+from frequencyct.tomography.symmetry import Symmetry
 
 Map = Callable[[torch.Tensor], torch.Tensor]
 
@@ -62,9 +62,10 @@ class _Tables:
         return torch.from_numpy(np.ascontiguousarray(values, np.float32)).to(self.device)
 
     def to_lanes(self, sinogram: torch.Tensor) -> torch.Tensor:
-        """(views, bins) to (base angles x bins, LANES): the transpose of `from_lanes`."""
-        lanes = sinogram.new_zeros(len(self.symmetry.angles) * self.geometry.bins * LANES)
-        return lanes.index_add_(0, self.slots.flatten(), sinogram.flatten()).view(-1, LANES)
+        """(views, bins) to (base angles x bins, lanes): the transpose of `from_lanes`."""
+        rays = len(self.symmetry.angles) * self.geometry.bins
+        lanes = sinogram.new_zeros(rays * self.symmetry.width)
+        return lanes.index_add_(0, self.slots.flatten(), sinogram.flatten()).view(rays, -1)
 
     def from_lanes(self, lanes: torch.Tensor) -> torch.Tensor:
         return lanes.flatten().index_select(0, self.slots.flatten()).view(self.slots.shape)
@@ -97,7 +98,7 @@ class _Rays(_Tables):
 
     def forward(self, image: torch.Tensor) -> torch.Tensor:
         lanes = self.symmetry.spread(image)
-        sums = image.new_empty(len(self.step_mm), LANES)
+        sums = image.new_empty(len(self.step_mm), self.symmetry.width)
         for axis, (rays, sampling) in enumerate(self.groups):
             sums[rays] = sampling.gather(lanes.transpose(0, axis))
         return self.from_lanes(sums * self.step_mm)
@@ -123,11 +124,11 @@ class _Pixels(_Tables):
         self.sampling = Sampling(points, self.tensor(np.stack(table, axis=1)), geometry.bins)
 
     def forward(self, filtered: torch.Tensor) -> torch.Tensor:
-        sums = self.sampling.gather(self.to_lanes(filtered).view(-1, self.geometry.bins, LANES))
-        return self.symmetry.collect(sums.view(*self.geometry.shape, LANES))
+        lines = self.to_lanes(filtered).view(len(self.symmetry.angles), self.geometry.bins, -1)
+        return self.symmetry.collect(self.sampling.gather(lines).view(*self.geometry.shape, -1))
 
     def transpose(self, image: torch.Tensor) -> torch.Tensor:
-        return self.from_lanes(self.sampling.scatter(self.symmetry.spread(image).view(-1, LANES)))
+        return self.from_lanes(self.sampling.scatter(self.symmetry.spread(image).flatten(0, 1)))
 
 
 # Tables made under inference mode could never enter a later gradient.

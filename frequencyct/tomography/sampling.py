@@ -12,9 +12,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
-from torch.nn.functional import pad
-
-from frequencyct.tomography.symmetry import LANES
 
 _TAPS_AT_ONCE = 2**23
 
@@ -28,14 +25,16 @@ class Sampling:
     width: int
 
     def gather(self, lines: torch.Tensor) -> torch.Tensor:
-        """(lines, width, LANES) to (n, LANES). A line is zero beyond its ends."""
-        values = lines.new_zeros(self.points.shape[1], LANES)
-        self._run(pad(lines, (0, 0, 1, 2)).contiguous(), values, transpose=False)
+        """(lines, width, lanes) to (n, lanes). A line is zero beyond its ends."""
+        values = lines.new_zeros(self.points.shape[1], lines.shape[2])
+        padded = lines.new_empty(len(lines), self.width + 3, lines.shape[2])
+        padded[:, :1], padded[:, 1:-2], padded[:, -2:] = 0, lines, 0
+        self._run(padded, values, transpose=False)
         return values
 
     def scatter(self, values: torch.Tensor) -> torch.Tensor:
         """The transpose of `gather`."""
-        padded = values.new_zeros(len(self.coefficients), self.width + 3, LANES)
+        padded = values.new_zeros(len(self.coefficients), self.width + 3, values.shape[1])
         self._run(padded, values.contiguous(), transpose=True)
         return padded[:, 1:-2]
 
@@ -56,7 +55,7 @@ def run_in_torch(
     transpose: bool,
 ) -> None:
     """Add the sum into ``values``, or its transpose into ``padded``, on any device."""
-    flat = padded.view(-1, LANES)
+    flat = padded.flatten(0, 1)
     for chunk, index, weight in _taps(points, coefficients, padded.shape[1]):
         if transpose:
             flat.index_add_(0, index.flatten(), (weight[..., None] * values[chunk]).flatten(0, 1))

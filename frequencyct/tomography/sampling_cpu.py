@@ -11,15 +11,15 @@ import numpy as np
 import torch
 from llvmlite import ir
 from numba import njit, types
+from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from frequencyct.tomography.symmetry import LANES
-
 Array = NDArray[np.float32]
 
-_BLOCK = 512  # Points whose sums stay in the first-level cache.
-_BAND = 8  # Lines that stay in the second-level cache.
+_BLOCK = 128  # Points whose taps stay in the first-level cache.
+_BAND = 8  # Lines whose samples a point adds up in registers.
+_TILE = 2**13  # Points whose sums stay in the second-level cache.
 _TAPS_PER_THREAD = 2**19  # Below this a thread costs more than it saves.
 
 
@@ -34,14 +34,15 @@ def run(
     x, y = points.numpy()
     table, lines, sums = coefficients.numpy(), padded.numpy(), values.numpy()
     threads = max(1, min(torch.get_num_threads(), len(x) * len(table) // _TAPS_PER_THREAD))
+    lanes = (0,) * sums.shape[1]  # A tuple's length is known to the compiler.
 
     def work(part: int) -> None:
         if transpose:
             own = slice(len(table) * part // threads, len(table) * (part + 1) // threads)
-            _kernel(x, y, table[own], lines[own], sums, True)
+            _kernel(x, y, table[own], lines[own], sums, lanes, True)
         else:
             own = slice(len(x) * part // threads, len(x) * (part + 1) // threads)
-            _kernel(x[own], y[own], table, lines, sums[own], False)
+            _kernel(x[own], y[own], table, lines, sums[own], lanes, False)
 
     with ThreadPoolExecutor(threads) as pool:
         others = pool.map(work, range(1, threads))
@@ -49,56 +50,87 @@ def run(
         list(others)
 
 
-@intrinsic
-def _add_lanes(_typing: Any, target: Any, i: Any, source: Any, j: Any, w: Any) -> Any:
-    """``target[i] += w * source[j]`` on rows of LANES floats, as one vector operation.
+def _taps(transpose: bool) -> Any:
+    """One point's taps in a band, each on a whole row of lanes at once.
 
-    numba unrolls a loop this short into scalar code, which is several times slower.
+    numba makes scalar code of loops this short, which is several times slower.
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        vector = ir.VectorType(ir.FloatType(), LANES)
+        arrays = zip(signature.args[0], cgutils.unpack_tuple(builder, args[0]), strict=True)
+        lines, sums, index, weights = (
+            context.make_array(kind)(context, builder, array).data for kind, array in arrays
+        )
+        lanes, point, number = len(signature.args[1]), args[2], ir.IntType(64)
 
-        def row(argument: int) -> Any:
-            array = context.make_array(signature.args[argument])(context, builder, args[argument])
-            rows = builder.bitcast(array.data, vector.as_pointer())
-            return builder.gep(rows, [args[argument + 1]])
+        def row(array: Any, at: Any, step: int, width: int) -> Any:
+            first = builder.gep(array, [builder.mul(at, number(step))])
+            return builder.bitcast(first, ir.VectorType(ir.FloatType(), width).as_pointer())
 
-        first = builder.insert_element(vector(ir.Undefined), args[4], ir.IntType(32)(0))
-        weights = builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
-        product = builder.fmul(weights, builder.load(row(2), align=4), flags=["contract"])
-        total = builder.fadd(builder.load(row(0), align=4), product, flags=["contract"])
-        builder.store(total, row(0), align=4)
+        def picked(vector: Any, places: list[int]) -> Any:
+            order = ir.VectorType(ir.IntType(32), len(places))(places)
+            return builder.shuffle_vector(vector, vector, order)
 
-    return types.void(target, types.int64, source, types.int64, types.float32), generate
+        def plus(total: Any, a: Any, b: Any) -> Any:
+            return builder.fadd(total, builder.fmul(a, b, flags=["contract"]), flags=["contract"])
+
+        own, total = row(sums, point, lanes, lanes), ir.VectorType(ir.FloatType(), 2 * lanes)(None)
+        value = builder.load(own, align=4)
+        for k in range(_BAND):
+            tap = builder.add(point, number(k * _BLOCK))
+            at = builder.zext(builder.load(builder.gep(index, [tap])), number)
+            pair = builder.load(row(weights, tap, 2, 2), align=4)
+            if transpose:
+                for side in (0, 1):
+                    target = row(lines, builder.add(at, number(side)), lanes, lanes)
+                    added = plus(builder.load(target, align=4), picked(pair, [side] * lanes), value)
+                    builder.store(added, target, align=4)
+            else:  # The two samples lie side by side.
+                both = builder.load(row(lines, at, lanes, 2 * lanes), align=4)
+                total = plus(total, picked(pair, [0] * lanes + [1] * lanes), both)
+        if not transpose:
+            halves = (picked(total, list(range(k, k + lanes))) for k in (0, lanes))
+            builder.store(builder.fadd(value, builder.fadd(*halves)), own, align=4)
+
+    return intrinsic(lambda _, arrays, lanes, p: (types.void(arrays, lanes, types.int64), generate))
+
+
+_gather, _scatter = _taps(False), _taps(True)
 
 
 @njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "nnan", "nsz"})
-def _kernel(x: Array, y: Array, table: Array, lines: Array, sums: Array, transpose: bool) -> None:
+def _kernel(
+    x: Array,
+    y: Array,
+    table: Array,
+    lines: Array,
+    sums: Array,
+    lanes: tuple[int, ...],
+    transpose: bool,
+) -> None:
     zero, one, end = np.float32(0), np.float32(1), np.float32(lines.shape[1] - 2)
-    index = np.empty(_BLOCK, np.int32)
-    left, right = np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
-    for band in range(0, len(table), _BAND):
-        for start in range(0, len(x), _BLOCK):
-            stop = min(start + _BLOCK, len(x))
-            xs, ys, block = x[start:stop], y[start:stop], sums[start:stop]
-            for k in range(band, min(band + _BAND, len(table))):
-                a, b, c, d, e = table[k, 0], table[k, 1], table[k, 2], table[k, 3], table[k, 4]
-                line = lines[k]
-                for p in range(len(xs)):
-                    inverse = one / (one + d * xs[p] + e * ys[p])
-                    position = min(max((a * xs[p] + b * ys[p]) * inverse + (c + one), zero), end)
-                    whole = np.int32(position)
-                    index[p] = whole
-                    right[p] = (position - np.float32(whole)) * inverse * inverse
-                    left[p] = inverse * inverse - right[p]
+    index = np.zeros((_BAND, _BLOCK), np.int32)
+    weights = np.zeros((_BAND, 2 * _BLOCK), np.float32)
+    for tile in range(0, len(x), _TILE):
+        for band in range(0, len(table), _BAND):
+            count = min(_BAND, len(table) - band)
+            index[count:], weights[count:] = 0, 0  # These taps fall on the first line's padding.
+            for start in range(tile, min(tile + _TILE, len(x)), _BLOCK):
+                xs, ys = x[start : start + _BLOCK], y[start : start + _BLOCK]
+                for k in range(count):
+                    line, first = table[band + k], np.int32(k * lines.shape[1])
+                    a, b, c, d, e = line[0], line[1], line[2] + one, line[3], line[4]
+                    for p in range(len(xs)):
+                        inverse = one / (one + d * xs[p] + e * ys[p]) if d or e else one
+                        position = min(max((a * xs[p] + b * ys[p]) * inverse + c, zero), end)
+                        whole, weight = np.int32(position), inverse * inverse
+                        right = (position - np.float32(whole)) * weight
+                        index[k, p] = first + whole
+                        weights[k, 2 * p], weights[k, 2 * p + 1] = weight - right, right
+                arrays = lines[band:], sums[start:], index, weights
                 if transpose:
                     for p in range(len(xs)):
-                        i, w0, w1 = index[p], left[p], right[p]
-                        _add_lanes(line, i, block, p, w0)
-                        _add_lanes(line, i + 1, block, p, w1)
+                        _scatter(arrays, lanes, p)
                 else:
                     for p in range(len(xs)):
-                        i, w0, w1 = index[p], left[p], right[p]
-                        _add_lanes(block, p, line, i, w0)
-                        _add_lanes(block, p, line, i + 1, w1)
+                        _gather(arrays, lanes, p)

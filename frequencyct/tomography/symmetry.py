@@ -5,7 +5,10 @@ turned and mirrored copies are stacked as *lanes*, and one pass over an eighth o
 every view. Each ray's position is then worked out once for a whole SIMD register of data.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import torch
@@ -13,8 +16,10 @@ from numpy.typing import NDArray
 
 from frequencyct.tomography.geometry import Geometry
 
-LANES = 8
 _TICKS = 2**24  # Angles closer than a turn over this count as one.
+_POSITION = 6  # Working out a ray's position costs as much as this many lanes.
+
+Lane = tuple[int, bool]
 
 
 @dataclass(frozen=True)
@@ -23,37 +28,39 @@ class Symmetry:
 
     Attributes:
         lanes: For each lane, its quarter turns and whether it is mirrored.
+        width: Their number, with spare ones that make it a power of two.
         angles: The base angles.
-        slots: For each ray of the sinogram, its place in a flat (base angles, bins, LANES) array.
+        slots: For each ray of the sinogram, its place in a flat (base angles, bins, width) array.
     """
 
-    lanes: tuple[tuple[int, bool], ...]
+    lanes: tuple[Lane, ...]
+    width: int
     angles: NDArray[np.float64]
     slots: NDArray[np.int64]
 
     @classmethod
-    def of(cls, geometry: Geometry) -> "Symmetry":
+    def of(cls, geometry: Geometry) -> Symmetry:
+        """The cheapest. An odd count of views, say, gains nothing from turns."""
         square = len(set(geometry.shape)) == len(set(geometry.pixel_mm)) == 1
-        lanes = tuple(
-            (turns, mirrored)
-            for mirrored in ((False, True) if geometry.offset_mm == 0 else (False,))
-            for turns in range(0, 4, 1 if square else 2)
+        steps = (1, 2, 4) if square else (2, 4)
+        mirrors = [[False]] if geometry.offset_mm else [[False], [False, True]]
+        options = (
+            _assigned(geometry, [(turns, one) for one in mirror for turns in range(0, 4, step)])
+            for step, mirror in product(steps, mirrors)
         )
-        turns, mirrored = np.array(lanes).T
-        bases = (np.array(geometry.angles)[:, None] - turns * np.pi / 2) * (1 - 2 * mirrored)
-        ticks = np.round(bases / (2 * np.pi) * _TICKS) % _TICKS
-        lane = ticks.argmin(axis=1)
-        _, first, base = np.unique(ticks.min(axis=1), return_index=True, return_inverse=True)
-        bins = np.arange(geometry.bins) * LANES
-        slots = np.stack([bins, bins[::-1]])[mirrored[lane]]
-        slots += (base * geometry.bins * LANES + lane)[:, None]
-        return cls(lanes, bases[first, lane[first]], slots)
+        lanes, angles, base, lane = min(options, key=lambda one: len(one[1]) * (_POSITION + len(one[0])))
+        width = max(1 << (len(lanes) - 1).bit_length(), 2)
+        bins = np.arange(geometry.bins) * width
+        slots = np.stack([bins, bins[::-1]])[np.array(lanes)[lane, 1]]
+        slots += (base * geometry.bins * width + lane)[:, None]
+        return cls(lanes, width, angles, slots)
 
     def spread(self, image: torch.Tensor) -> torch.Tensor:
-        """(rows, columns) to (rows, columns, LANES). Spare lanes hold zeros."""
-        copies = [image.rot90(-turns) for turns, _ in self.lanes]
-        copies = [c.flip(1) if m else c for c, (_, m) in zip(copies, self.lanes, strict=True)]
-        return torch.stack(copies + [torch.zeros_like(image)] * (LANES - len(copies)), dim=-1)
+        """(rows, columns) to (rows, columns, width). Spare lanes hold zeros."""
+        copies = image.new_zeros(self.width, *image.shape)
+        for copy, (turns, mirrored) in zip(copies, self.lanes, strict=False):
+            copy[:] = image.rot90(-turns).flip(1) if mirrored else image.rot90(-turns)
+        return copies.permute(1, 2, 0)
 
     def collect(self, lanes: torch.Tensor) -> torch.Tensor:
         """The transpose of `spread`."""
@@ -61,3 +68,16 @@ class Symmetry:
         for copy, (turns, mirrored) in zip(lanes.unbind(-1), self.lanes, strict=False):
             image += (copy.flip(1) if mirrored else copy).rot90(turns)
         return image
+
+
+def _assigned(
+    geometry: Geometry, allowed: list[Lane]
+) -> tuple[tuple[Lane, ...], NDArray[np.float64], NDArray[np.intp], NDArray[np.intp]]:
+    """The lanes that are used and the base angles, then each view's place among the two."""
+    turns, mirrored = np.array(allowed).T
+    bases = (np.array(geometry.angles)[:, None] - turns * np.pi / 2) * (1 - 2 * mirrored)
+    ticks = np.round(bases / (2 * np.pi) * _TICKS) % _TICKS
+    chosen = ticks.argmin(axis=1)
+    _, first, base = np.unique(ticks.min(axis=1), return_index=True, return_inverse=True)
+    used, lane = np.unique(chosen, return_inverse=True)
+    return tuple(allowed[k] for k in used), bases[first, chosen[first]], base, lane
