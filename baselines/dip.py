@@ -43,12 +43,12 @@ class Fit(nn.Module):
     ) -> torch.Tensor:
         """That step's loss."""
         output = self.network(self.z + jitter)[0, 0]
-        if not mse_loss(output, target) <= _SETBACK * self.saved_loss:
+        if not (loss := mse_loss(output, target)) <= _SETBACK * self.saved_loss:
             parts = torch.split(self.saved, [one.numel() for one in self.parameters()])
             for values, part in zip(self.parameters(), parts, strict=True):
                 values.detach().copy_(part.view(values.shape))
             output = self.network(self.z + jitter)[0, 0]
-        loss = mse_loss(output, target)
+            loss = mse_loss(output, target)
         if step % _SAVED_EVERY == 0:
             self.saved, self.saved_loss = self._flat(), loss.detach()
         self.average.lerp_(output.detach(), 1 - past)
@@ -108,8 +108,8 @@ class DIP(ArrayDenoiser):
     def network(self) -> training.Hourglass:
         widths = [self.channels] * self.depth
         network = training.Hourglass(self.inputs, widths, smooth=True, squash=not self.blur)
-        for parameter in network.last.parameters() if self.blur else ():
-            nn.init.zeros_(parameter)
+        if self.blur:
+            training.start_at_zero(network.last)
         return network
 
     def work(self, geometry: Geometry, alone: bool) -> Work:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import scipy
 import torch
 from numpy.typing import NDArray
-from scipy.io import loadmat
 
 from frequencyct import Declined, Denoiser, InputError, Scan, keys
 from frequencyct.denoiser import Domain, TrainedOn
@@ -78,7 +78,7 @@ def _read(file: Path) -> NDArray[np.generic] | None:
     """The variable ``denoised``, or the only one. An exported scan's ``image`` is no result."""
     try:
         with file.open("rb") as stream:
-            found = loadmat(stream) if file.suffix.lower() == ".mat" else np.load(stream)
+            found = scipy.io.loadmat(stream) if file.suffix.lower() == ".mat" else np.load(stream)
             arrays = {_VARIABLE: found} if isinstance(found, np.ndarray) else dict(found)
     except NotImplementedError:
         raise InputError(f"{file.name} is in MATLAB's format 7.3. Save it with -v7.") from None

@@ -18,7 +18,6 @@ from frequencyct.training.pool import Pool
 _PENALTY, _CRITIC_STEPS = 10, 5
 _SHARED = 5  # The side of the kernel through which neighbours may share noise.
 _SCANS, _REUSE = 12, 200  # See `Pool`.
-_AT_ONCE = 2**19  # Samples.
 
 
 def penalty(critic: training.Map, between: torch.Tensor) -> torch.Tensor:
@@ -40,8 +39,7 @@ class Generator(nn.Module):
         super().__init__()
         self.unet, self.level, self.spread, self.detail = unet, level, spread, detail
         self.kernel = nn.Parameter(nn.init.dirac_(torch.empty(1, 1, _SHARED, _SHARED)))
-        for parameter in unet.head[-1].parameters():
-            nn.init.zeros_(parameter)
+        training.start_at_zero(unet.head[-1])
 
     def forward(self, clean: torch.Tensor, rng: torch.Generator) -> torch.Tensor:
         z = torch.randn(clean.shape, generator=rng).to(clean.device, non_blocking=True)
@@ -58,7 +56,7 @@ class Generator(nn.Module):
     @torch.no_grad()
     def twin(self, clean: Scan, rng: torch.Generator) -> torch.Tensor:
         """The image of the clean scan with generated noise, in attenuation."""
-        parts = torch.split(clean.raw, max(_AT_ONCE // clean.geometry.bins, 1))
+        parts = training.in_parts(clean.raw)
         raw = torch.cat([self(part[None, None], rng)[0, 0] for part in parts])
         return clean.to_mu(clean.reconstruct_raw(raw))
 

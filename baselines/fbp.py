@@ -32,7 +32,7 @@ class FBP(Denoiser):
         require(self.view_step >= 1, f"view_step must be 1 or more, got {self.view_step}")
 
     def denoise(self, scan: Scan, rng: torch.Generator) -> torch.Tensor:
-        scan = scan.sparse(self.view_step) if self.view_step > 1 else scan
+        scan = scan.sparse(self.view_step)
         if self.window == "ramp" and self.cutoff == 1:
             return scan.image
         return scan.reconstruct(scan.sinogram, window=self.window, cutoff=self.cutoff)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import combinations
 
 import torch
@@ -35,6 +36,8 @@ def local_shuffle(x: torch.Tensor) -> torch.Tensor:
     return pixel_shuffle(cells.scatter(1, chosen, cells.gather(1, chosen.flip(1))), 2)
 
 
+@cache
+@torch.inference_mode(False)
 def edge_kernel() -> torch.Tensor:
     """K: the 7x7 Gaussian of sigma 9 less that of sigma 10."""
     squares = (torch.arange(7.0, dtype=torch.float64) - 3) ** 2
@@ -140,7 +143,7 @@ class Filter2Noise(ArrayDenoiser):
     }
     search_space = {"edges": (30.0, 1500.0), "unit": (1.0, 10.0), "rate": (1e-3, 3e-2)}
     departures = (
-        "Sides that are no multiple of 16 are padded.",
+        "Sides are padded to a multiple of 16, or at fast of the crop's side.",
         "Adam's first beta stays at 0.9, where torch's one-cycle schedule also cycles it.",
         "At fast, attention stays within squares of the crop's size, and the width in value "
         "starts near the noise's.",

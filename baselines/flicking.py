@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
+import scipy
 import torch
-from scipy.spatial import KDTree
 from torch.nn.functional import mse_loss
 
 from frequencyct import Declined, Geometry, Scan, Work, training
@@ -23,7 +23,9 @@ def conjugates(geometry: Geometry) -> torch.Tensor:
     s, turn = geometry.bin_positions(), 2 * math.pi
     angles = np.array(geometry.angles)
     opposite = angles[:, None] + math.pi - 2 * np.arctan(s * geometry.divergence)
-    views = KDTree(angles[:, None] % turn % turn, boxsize=turn).query(opposite[..., None])[1]
+    views = scipy.spatial.KDTree(angles[:, None] % turn % turn, boxsize=turn).query(
+        opposite[..., None]
+    )[1]
     bins = np.rint((-s - s[0]) / geometry.pitch_mm).astype(int)
     own = np.arange(opposite.size).reshape(opposite.shape)
     seen = (bins >= 0) & (bins < geometry.bins)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 import torch
 from numpy.typing import NDArray
-from scipy import ndimage, optimize
 
 from frequencyct import Denoiser, Scan
 from frequencyct.training import require_positive
@@ -36,9 +36,11 @@ class Gaussian(Denoiser):
         noise = self.strength * scan.noise.draw_image(rng).double().cpu().numpy()
 
         def risk(width: float) -> float:
-            change = ndimage.gaussian_filter(image, width) - image
-            return float(np.mean(change**2 + 2 * noise * ndimage.gaussian_filter(noise, width)))
+            change = scipy.ndimage.gaussian_filter(image, width) - image
+            return float(
+                np.mean(change**2 + 2 * noise * scipy.ndimage.gaussian_filter(noise, width))
+            )
 
-        width = optimize.minimize_scalar(risk, bounds=_WIDTHS, options={"xatol": 0.005}).x
+        width = scipy.optimize.minimize_scalar(risk, bounds=_WIDTHS, options={"xatol": 0.005}).x
         scan.log(width=width)
-        return np.asarray(ndimage.gaussian_filter(image, width))
+        return np.asarray(scipy.ndimage.gaussian_filter(image, width))

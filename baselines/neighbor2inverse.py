@@ -156,7 +156,7 @@ class Neighbor2Inverse(training.TrainedDenoiser):
         return replace(super().alone(), subsampling="sinogram")
 
     def array(self, scan: Scan) -> torch.Tensor:
-        return super().array(self._sparse(scan))
+        return super().array(scan.sparse(self.view_step))
 
     def usable(self, scan: Scan) -> bool:
         rows = scan.phase.intensities.shape[1] if scan.phase else 1 + bool(scan.stack)
@@ -214,7 +214,4 @@ class Neighbor2Inverse(training.TrainedDenoiser):
         rows = [scan]
         if self.subsampling == "projection" and scan.stack and not scan.phase:
             rows.append(scan.stack.neighbour(rng, reach=1))
-        return list(map(self._sparse, rows))
-
-    def _sparse(self, scan: Scan) -> Scan:
-        return scan.sparse(self.view_step) if self.view_step > 1 else scan
+        return [row.sparse(self.view_step) for row in rows]

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
+import scipy
 import torch
-from scipy.spatial import KDTree
 from torch import nn
 from torch.nn.functional import avg_pool2d, max_pool2d, mse_loss, pad, unfold
 
@@ -34,7 +34,7 @@ def non_local_bank(image: torch.Tensor, size: int, slack: float) -> torch.Tensor
     points, size = descriptors(image).double().cpu().numpy(), min(size, image.numel() - 1)
     # A tree cannot split equal points, as noiseless air gives, and would compare every pair.
     points += 1e-10 * (np.ptp(points) or 1) * np.random.default_rng(0).random(points.shape)
-    tree = KDTree(points, balanced_tree=False)
+    tree = scipy.spatial.KDTree(points, balanced_tree=False)
     found = torch.empty(len(points), size + 1, dtype=torch.long)
     # In the tree's own order, each query finds its leaves still in the cache.
     _, nearest = tree.query(
@@ -170,10 +170,7 @@ class Noise2Sim(training.TrainedDenoiser):
     def loss(
         self, network: training.Map, crops: torch.Tensor, done: float, rng: torch.Generator
     ) -> torch.Tensor:
-        turns, flip = divmod(int(torch.randint(8, (), generator=rng)), 2)
-        if self.domain == "sinogram":  # Views and bins cannot change places.
-            turns -= turns % 2
-        crops = (crops.flip(-1) if flip else crops).rot90(turns, (-2, -1))
+        crops = training.reoriented(crops, rng, transpose=self.domain == "image")
         if self.pairs == "adjacent":
             y, target, mask = crops.chunk(3, 1)
             return 10 * ((mask > 0) * (network(y) - target).abs()).mean()

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import torch
 from torch import nn
-from torch.nn.functional import mse_loss
 
 from frequencyct import Scan, training
 from frequencyct.denoiser import Domain
@@ -92,12 +91,6 @@ class Noisier2Noise(training.TrainedDenoiser):
 
     def example(self, model: training.Model, scan: Scan, rng: torch.Generator) -> torch.Tensor:
         return torch.stack([self.noisier(scan, rng), self.array(scan)])
-
-    def loss(
-        self, network: training.Map, crops: torch.Tensor, done: float, rng: torch.Generator
-    ) -> torch.Tensor:
-        z, y = crops.chunk(2, 1)
-        return mse_loss(network(z), y)
 
     def infer(self, model: training.Model, scan: Scan, rng: torch.Generator) -> torch.Tensor:
         total = torch.zeros_like(y := self.array(scan))

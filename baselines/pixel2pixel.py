@@ -1,13 +1,14 @@
 """Pixel2Pixel."""
 
 import math
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
 import numpy as np
 import torch
-from numba import njit
 from numpy.typing import NDArray
 from torch import nn
 from torch.nn.functional import l1_loss, mse_loss
@@ -32,19 +33,26 @@ def pixel_bank(y: torch.Tensor, size: int, window: int = 40, squared: bool = Tru
     # Near patches tend to be the similar ones, so that few of the later ones displace them.
     offsets = offsets[np.argsort((offsets**2).sum(1), kind="stable")] + window // 2
     padded = np.pad(y.cpu().numpy(), window // 2 + PATCH // 2, "reflect")
-    bank = np.empty((size, *y.shape), np.float32)
+    bank, search = np.empty((size, *y.shape), np.float32), _compiled()
 
     def band(top: int) -> None:
         for left in range(0, y.shape[1], _COLUMNS):
             tile = bank[:, top : top + _ROWS, left : left + _COLUMNS]
-            tile[:] = _search(padded, top, left, *tile.shape, offsets, squared)
+            tile[:] = search(padded, top, left, *tile.shape, offsets, squared)
 
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         list(pool.map(band, range(0, len(y), _ROWS)))
     return torch.from_numpy(bank).to(y.device)
 
 
-@njit(nogil=True, cache=True)
+@cache
+def _compiled() -> Callable[..., Array]:
+    """numba loads only now, so that listing the methods does not wait for it."""
+    from numba import njit
+
+    return njit(_search, nogil=True, cache=True)  # type: ignore[no-any-return]
+
+
 def _search(
     padded: Array,
     top: int,

@@ -156,8 +156,7 @@ class SDCNN(training.TrainedDenoiser):
         self, network: training.Map, crops: torch.Tensor, done: float, rng: torch.Generator
     ) -> torch.Tensor:
         assert isinstance(network, training.Boosted)
-        turns, flip = divmod(int(torch.randint(8, (), generator=rng)), 2)
-        y = (crops.flip(-1) if flip else crops).rot90(turns, (-2, -1))
+        y = training.reoriented(crops, rng)
         parts = split(network, y)
         clean, w, b = parts.chunk(3, 1)
         mixes = y.new_tensor([(1, s, t) for s, t in _MIXES] + [(0, 0, 1)])

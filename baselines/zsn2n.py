@@ -49,8 +49,7 @@ class Network(nn.Module):
         self.second = nn.Conv2d(channels, channels, 3)
         self.last = nn.Conv2d(channels, 1, 1)
         if gain:
-            for parameter in self.last.parameters():
-                nn.init.zeros_(parameter)
+            training.start_at_zero(self.last)
 
     def forward(self, y: torch.Tensor) -> torch.Tensor:
         weight = self.first.weight.mean((2, 3), keepdim=True).lerp(self.first.weight, self.gain)

@@ -8,7 +8,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib import metadata
+from functools import cache
+from importlib import import_module, metadata
 
 import psutil
 import torch
@@ -23,6 +24,7 @@ from frequencyct.tomography import Geometry
 from frequencyct.training import fit
 
 _LIBRARIES = ("frequencyct", "torch", "numpy", "scipy", "numba", "scikit-image", "odl", "bm3d")
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From malloc.h.
 
 
 @dataclass
@@ -78,8 +80,22 @@ def versions() -> dict[str, str]:
     return found | {n: one.version for n in names for one in metadata.distributions(name=n)}
 
 
+def keep_freed_memory() -> None:
+    """For our own processes. glibc would return each step's arrays, and fault them in again."""
+    if libc := _glibc():
+        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)  # Its greatest.
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**29)
+
+
+@cache
+def _glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+
+
 def warm_up(device: torch.device) -> None:
     """Load and compile what all methods share, which is no method's own time or memory."""
+    keep_freed_memory()
+    import_module("scipy.signal")
     geometry = Geometry.covering((32, 32), 1.0, views=32, bins=48)
     mu = torch.rand(32, 32, generator=torch.Generator().manual_seed(0)).to(device) / 50
     tomography.fbp(tomography.project(mu, geometry), geometry)
@@ -105,8 +121,8 @@ def measured(device: torch.device) -> Iterator[Cost]:
             last = done.wait(0.01)
             cost.memory_mb = max(cost.memory_mb, process.memory_info().rss / 1e6)
 
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)  # Else a method would reuse, unseen, what others freed.
+    if libc := _glibc():
+        libc.malloc_trim(0)  # Else a method would reuse, unseen, what others freed.
     before = process.memory_info().rss / 1e6
     if device.type == "cuda":
         torch.cuda.synchronize(device)

@@ -8,8 +8,8 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 import torch
-from scipy import optimize
 
 from frequencyct import keys
 from frequencyct.errors import InputError, require
@@ -89,7 +89,7 @@ class Rig:
             f"{_RANGE[1]:g} photons it scores {psnr + excess(low):.2f} to "
             f"{psnr + excess(high):.2f}",
         )
-        return float(f"{math.exp(optimize.brentq(excess, low, high, xtol=0.004)):.3g}")
+        return float(f"{math.exp(scipy.optimize.brentq(excess, low, high, xtol=0.004)):.3g}")
 
 
 class Photons(NamedTuple):

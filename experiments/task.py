@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from frequencyct.experiments.plan import Slice
 from frequencyct.experiments.results import Results
@@ -82,7 +82,7 @@ def measure(results: Results, cells: pd.DataFrame) -> Task:
     present, outputs, lost, shifts = map(np.concatenate, parts)
     present, kept, detection = present.astype(bool), None, {}
     if min(present.sum(), (~present).sum()) >= observers.FEWEST:
-        gap = stats.ttest_ind(lost[present], lost[~present], equal_var=False)
+        gap = scipy.stats.ttest_ind(lost[present], lost[~present], equal_var=False)
         kept = Estimate(
             1 + lost[present].mean() - lost[~present].mean(), *np.add(1, gap.confidence_interval())
         )

@@ -123,7 +123,9 @@ class Scan:
         return Scan(given, self.geometry, self.origin, self.mu_water, true_noise, self._retrieval)
 
     def sparse(self, step: int) -> Scan:
-        """The scan of every ``step``-th view, without adjacent slices."""
+        """The scan of every ``step``-th view. One that lacks views has no adjacent slices."""
+        if step == 1:
+            return self
         if self.geometry.views < 8 * step:
             raise Declined(f"{self.geometry.views} views are too few for view_step={step}")
         geometry = self.geometry.subset(slice(None, None, step))

@@ -13,6 +13,7 @@ os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
 torch.set_num_threads(1)
 
 importlib.import_module("torch._dynamo")  # The first optimiser would load it.
+importlib.import_module("scipy.signal")
 importlib.import_module("frequencyct.experiments.cluster.supervisor")
 for _found in pkgutil.iter_modules(baselines.__path__, f"{baselines.__name__}."):
     importlib.import_module(_found.name)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import NDArray
-from scipy import stats
 
 FEWEST = 5
 """Patients, below which nothing is tested."""
@@ -26,7 +26,7 @@ class Paired(NamedTuple):
 def interval(values: pd.Series) -> tuple[float, float]:
     """Student's 95% interval of the mean."""
     with warnings.catch_warnings(action="ignore"):  # Equal or infinite values have no spread.
-        low, high = stats.ttest_1samp(values, 0).confidence_interval(1 - LEVEL)
+        low, high = scipy.stats.ttest_1samp(values, 0).confidence_interval(1 - LEVEL)
     return float(low), float(high)
 
 
@@ -43,7 +43,7 @@ def paired(scores: pd.DataFrame, reference: int) -> dict[int, Paired]:
     if len(scores) < FEWEST or others.empty:
         return {}
     with warnings.catch_warnings(action="ignore"):
-        test = stats.ttest_rel(others, scores[[reference]])
+        test = scipy.stats.ttest_rel(others, scores[[reference]])
         low, high = test.confidence_interval(1 - LEVEL)
     gaps = others.sub(scores[reference], axis=0)
     p = np.nan_to_num(test.pvalue, nan=1)  # With no difference at all, there is no evidence of one.

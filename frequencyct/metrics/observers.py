@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import special, stats
 
 Array = NDArray[np.floating]
 
@@ -32,7 +32,13 @@ def templates(disc: Array, pixel_mm: tuple[float, float], diameter_mm: float) ->
     )
     radial = 2 * np.pi * (x**2 + y**2).T / (_WIDTH * diameter_mm) ** 2
     every = np.stack(
-        [disc, *(np.exp(-radial / 2) * special.eval_laguerre(k, radial) for k in range(_CHANNELS))]
+        [
+            disc,
+            *(
+                np.exp(-radial / 2) * scipy.special.eval_laguerre(k, radial)
+                for k in range(_CHANNELS)
+            ),
+        ]
     )
     return np.asarray((every - every.mean((1, 2), keepdims=True)) * np.prod(pixel_mm))
 
@@ -67,13 +73,13 @@ def detectability(present: Array, absent: Array) -> tuple[Estimate, Estimate]:
     def both(some: NDArray[np.intp], others: NDArray[np.intp]) -> Array:
         a, b = present[some].ravel(), absent[others].ravel()
         spread = np.sqrt((a.var(ddof=1) + b.var(ddof=1)) / 2) + 1e-30
-        ranks = stats.rankdata(np.concatenate([a, b]))[: len(a)]
+        ranks = scipy.stats.rankdata(np.concatenate([a, b]))[: len(a)]
         return np.array(
             [(a.mean() - b.mean()) / spread, (ranks.mean() - (len(a) + 1) / 2) / len(b)]
         )
 
     sites = np.arange(len(present)), np.arange(len(absent))
-    interval = stats.bootstrap(
+    interval = scipy.stats.bootstrap(
         sites, both, n_resamples=_RESAMPLES, vectorized=False, method="percentile", rng=0
     ).confidence_interval
     index, area = map(

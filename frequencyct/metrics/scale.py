@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import ndimage, stats
 
 UNCHANGED = 0.1
 """Output nearly equals input if it moved by less than this share of the input's error."""
@@ -27,12 +27,14 @@ def scale_problem(image: NDArray[np.floating], noisy: NDArray[np.floating]) -> s
 
     Both are blurred until the noise is gone, so a poor denoiser passes and a wrong scale does not.
     """
-    ours, theirs = (ndimage.gaussian_filter(one, min(one.shape) / 64) for one in (noisy, image))
+    ours, theirs = (
+        scipy.ndimage.gaussian_filter(one, min(one.shape) / 64) for one in (noisy, image)
+    )
     if np.ptp(ours) == 0:
         return None
     if np.ptp(theirs) == 0:
         return f"it is {theirs.flat[0]:g} everywhere"
-    line = stats.linregress(ours.ravel(), theirs.ravel())
+    line = scipy.stats.linregress(ours.ravel(), theirs.ravel())
     for name, undo in _TURNS.items():
         if (turned := undo(theirs)).shape == ours.shape:
             # By a wide margin, since a body is nearly symmetric.

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import signal, stats
 
 Array = NDArray[np.floating]
 PixelSize = tuple[float, float]
@@ -58,7 +58,7 @@ def radial(power: Array, pixel_mm: PixelSize) -> Curve:
     radii = np.hypot(*np.meshgrid(*axes, indexing="ij")).ravel()
     step = 1 / np.multiply(power.shape, pixel_mm).min()
     edges = np.arange(-step / 2, 0.5 / max(pixel_mm) + step * 0.51, step)
-    return Curve(*stats.binned_statistic(radii, [radii, power.ravel()], bins=edges).statistic)
+    return Curve(*scipy.stats.binned_statistic(radii, [radii, power.ravel()], bins=edges).statistic)
 
 
 def transfer(image: Array, pixel_mm: PixelSize, centres: Array, radius_mm: float) -> Curve:
@@ -70,11 +70,11 @@ def transfer(image: Array, pixel_mm: PixelSize, centres: Array, radius_mm: float
     near = np.abs(distances - radius_mm) < reach + step
     grid = np.arange(-reach, reach + step / 2, step)
     samples = distances[near] - radius_mm, image[near]
-    at, values = stats.binned_statistic(samples[0], samples, bins=grid).statistic
+    at, values = scipy.stats.binned_statistic(samples[0], samples, bins=grid).statistic
     held = ~np.isnan(at)
     line = np.diff(np.interp(grid, at[held], values[held]))
     # The window is flat in its middle, so that it damps noise without narrowing the line.
-    spectrum = np.abs(np.fft.rfft(line * signal.windows.tukey(len(line), 0.5), 8 * len(line)))
+    spectrum = np.abs(np.fft.rfft(line * scipy.signal.windows.tukey(len(line), 0.5), 8 * len(line)))
     frequencies = np.fft.rfftfreq(8 * len(line), step)
     values = spectrum / spectrum[0] / np.sinc(frequencies * step) ** 2  # Bins and differences.
     return Curve(frequencies[frequencies <= 0.75 / pixel], values[frequencies <= 0.75 / pixel])

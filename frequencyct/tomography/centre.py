@@ -3,8 +3,8 @@
 import math
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import interpolate, ndimage, optimize
 
 from frequencyct.tomography.geometry import Geometry
 
@@ -22,9 +22,9 @@ def find_centre(sinogram: Array, geometry: Geometry) -> float | None:
     angles, views = np.unique(geometry.angles, return_index=True)
     angles -= angles[0]
     # Noise would otherwise draw the answer to where interpolation smooths it most.
-    smooth = ndimage.gaussian_filter1d(sinogram[views], 1.5, axis=1)
+    smooth = scipy.ndimage.gaussian_filter1d(sinogram[views], 1.5, axis=1)
     spare, bins = angles[-1] - math.pi, np.arange(geometry.bins)
-    rays = interpolate.RegularGridInterpolator(
+    rays = scipy.interpolate.RegularGridInterpolator(
         (angles, bins), smooth, bounds_error=False, fill_value=None
     )
     if spare >= _OVERLAP:
@@ -43,4 +43,4 @@ def find_centre(sinogram: Array, geometry: Geometry) -> float | None:
         return float(np.mean(gaps**2) / (forward[seen].var() + 1e-20))
 
     best = min(range(geometry.bins // 4, geometry.bins * 3 // 4 + 1), key=mismatch)
-    return round(float(optimize.minimize_scalar(mismatch, bounds=(best - 1, best + 1)).x), 2)
+    return round(float(scipy.optimize.minimize_scalar(mismatch, bounds=(best - 1, best + 1)).x), 2)

@@ -1,21 +1,21 @@
 """Reading the noise off one sinogram, or one image."""
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import ndimage, optimize, signal, special
 
 from frequencyct.errors import Declined
 from frequencyct.tomography.counts import MAX_PHOTONS, Array, CountModel
 
 _ORDER = 6  # Of the difference along views.
 _STRATA = 24
-_MEDIAN_OF_SQUARE = special.ndtri(0.75) ** 2  # Of a standard normal.
+_MEDIAN_OF_SQUARE = scipy.special.ndtri(0.75) ** 2  # Of a standard normal.
 _PATCH = 16
 
 
 def smoothed(sinogram: Array) -> Array:
     """Line integrals with little noise. Counts are averaged, since their noise has no bias."""
-    transmission = ndimage.uniform_filter(np.exp(-sinogram.astype(np.float64)), (5, 3))
+    transmission = scipy.ndimage.uniform_filter(np.exp(-sinogram.astype(np.float64)), (5, 3))
     return np.asarray(-np.log(np.maximum(transmission, 1e-30)))
 
 
@@ -28,9 +28,11 @@ def estimate_counts(sinogram: Array, smooth: Array) -> CountModel:
     """
     if sinogram.shape[0] <= 2 * _ORDER or sinogram.shape[1] < 8:
         raise Declined(f"a sinogram of shape {sinogram.shape} is too small to estimate its noise")
-    across = signal.windows.hann(7)[1:-1]
-    residual = ndimage.convolve1d(np.diff(sinogram.astype(np.float64), _ORDER, axis=0), across)
-    residual /= np.sqrt(special.comb(2 * _ORDER, _ORDER)) * np.linalg.norm(across)
+    across = scipy.signal.windows.hann(7)[1:-1]
+    residual = scipy.ndimage.convolve1d(
+        np.diff(sinogram.astype(np.float64), _ORDER, axis=0), across
+    )
+    residual /= np.sqrt(scipy.special.comb(2 * _ORDER, _ORDER)) * np.linalg.norm(across)
     level = smooth[_ORDER // 2 : -_ORDER // 2]
     # Dividing by the trend lets one median serve a stratum's whole range of attenuation.
     scaled = (residual**2 * np.exp(-level)).ravel()
@@ -49,7 +51,7 @@ def estimate_counts(sinogram: Array, smooth: Array) -> CountModel:
         return np.asarray(weight * np.log(CountModel(np.exp(x[0]), x[1]).variance(p) / variance))
 
     start = np.clip(np.median(p - np.log(variance)), 1, 33)
-    fit = optimize.least_squares(
+    fit = scipy.optimize.least_squares(
         misfit, [start, 10], bounds=([0.01, 0], [34, np.inf]), loss="soft_l1", f_scale=0.05
     )
     return CountModel(float(np.exp(fit.x[0])), float(fit.x[1]))
@@ -63,7 +65,10 @@ def estimate_exposure(intensities: Array) -> CountModel:
     residual, scale = intensities[:, : 4 * _ORDER].astype(np.float64), 1.0
     for axis, side in enumerate(residual.shape):
         order = min(_ORDER // 2, side - 1)
-        residual, scale = np.diff(residual, order, axis), scale * special.comb(2 * order, order)
+        residual, scale = (
+            np.diff(residual, order, axis),
+            scale * scipy.special.comb(2 * order, order),
+        )
     variance = np.median(residual**2) / _MEDIAN_OF_SQUARE / scale
     photons = np.median(intensities[:, : 4 * _ORDER]) / max(variance, 1e-30)
     return CountModel(float(np.clip(photons, 1, MAX_PHOTONS)), 0)
@@ -81,7 +86,7 @@ class FlatPatches:
             raise Declined(f"an image of shape {image.shape} is too small to estimate its noise")
         self._shape = image.shape
         inside = _patches(body).mean(axis=(1, 2))
-        structure = _patches(ndimage.gaussian_filter(image, 2.5)).std(axis=(1, 2))
+        structure = _patches(scipy.ndimage.gaussian_filter(image, 2.5)).std(axis=(1, 2))
         candidates = np.flatnonzero(inside == inside.max())
         limit = 1.8 * np.quantile(structure[candidates], 0.1)
         self._chosen = candidates[structure[candidates] <= limit]
@@ -90,13 +95,13 @@ class FlatPatches:
         """The mean of |DFT|^2 / pixels over these patches of any image of that shape."""
         flat = _patches(image)[self._chosen]
         flat = flat - flat.mean(axis=(1, 2), keepdims=True)
-        taper = np.outer(*2 * [signal.windows.tukey(_PATCH + 2, 0.5)[1:-1]])
+        taper = np.outer(*2 * [scipy.signal.windows.tukey(_PATCH + 2, 0.5)[1:-1]])
         return np.asarray((np.abs(np.fft.fft2(flat * taper)) ** 2 / np.sum(taper**2)).mean(0))
 
     def resized(self, power: Array) -> Array:
         """A patch's spectrum at the whole image's frequencies."""
         grid = np.meshgrid(*[np.arange(n) * _PATCH / n for n in self._shape], indexing="ij")
-        return np.asarray(ndimage.map_coordinates(power, grid, order=1, mode="grid-wrap"))
+        return np.asarray(scipy.ndimage.map_coordinates(power, grid, order=1, mode="grid-wrap"))
 
 
 def _patches(array: Array) -> Array:

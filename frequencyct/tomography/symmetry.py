@@ -48,7 +48,9 @@ class Symmetry:
             _assigned(geometry, [(turns, one) for one in mirror for turns in range(0, 4, step)])
             for step, mirror in product(steps, mirrors)
         )
-        lanes, angles, base, lane = min(options, key=lambda one: len(one[1]) * (_POSITION + len(one[0])))
+        lanes, angles, base, lane = min(
+            options, key=lambda one: len(one[1]) * (_POSITION + len(one[0]))
+        )
         width = max(1 << (len(lanes) - 1).bit_length(), 2)
         bins = np.arange(geometry.bins) * width
         slots = np.stack([bins, bins[::-1]])[np.array(lanes)[lane, 1]]

@@ -1,9 +1,17 @@
 """The fit loop, crops and shared networks. Plugins may use all of it."""
 
 from frequencyct.training.boost import Boosted, gain_for
-from frequencyct.training.crops import Crops, apply_to_array, crop_shape, extend, trim
+from frequencyct.training.crops import (
+    Crops,
+    apply_to_array,
+    crop_shape,
+    extend,
+    in_parts,
+    reoriented,
+    trim,
+)
 from frequencyct.training.loop import Schedule, build, fit, require_positive
-from frequencyct.training.networks import Hourglass, PlainCNN, UNet, pad_to_multiple
+from frequencyct.training.networks import Hourglass, PlainCNN, UNet, pad_to_multiple, start_at_zero
 from frequencyct.training.pool import Example, Map, WholeLoss
 from frequencyct.training.trained import Model, TrainedDenoiser
 
@@ -25,7 +33,10 @@ __all__ = [
     "extend",
     "fit",
     "gain_for",
+    "in_parts",
     "pad_to_multiple",
+    "reoriented",
     "require_positive",
+    "start_at_zero",
     "trim",
 ]

@@ -7,6 +7,7 @@ from torch import nn
 from torch.nn.functional import pad
 
 from frequencyct.training.crops import trim
+from frequencyct.training.networks import start_at_zero
 
 
 class Boosted(nn.Module):
@@ -29,9 +30,7 @@ class Boosted(nn.Module):
         self.margin: int = getattr(network, "margin", 0)
         if gain:
             self.margin += bool(self.margin)
-            last = [layer for layer in network.modules() if isinstance(layer, nn.Conv2d)][-1]
-            for parameter in last.parameters():
-                nn.init.zeros_(parameter)
+            start_at_zero([one for one in network.modules() if isinstance(one, nn.Conv2d)][-1])
 
     @property
     def epsilon(self) -> float:

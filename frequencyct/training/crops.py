@@ -4,13 +4,14 @@ Such a network loses ``margin`` samples on each side. The array is extended once
 a crop gives exactly what the whole array would give there.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 
 from frequencyct.training.loop import exact_convolutions
 
 _STRIP_SAMPLES = 2**16  # A strip's activations then stay in a CPU's cache.
+_PART_SAMPLES = 2**19
 
 
 def extend(array: torch.Tensor, margin: int, wrap_rows: bool) -> torch.Tensor:
@@ -32,6 +33,18 @@ def trim(array: torch.Tensor, margin: int) -> torch.Tensor:
     """Undo `extend`."""
     height, width = array.shape[-2:]
     return array[..., margin : height - margin, margin : width - margin]
+
+
+def in_parts(array: torch.Tensor, multiple: int = 1) -> Sequence[torch.Tensor]:
+    """A tall 2-D array, in parts that a network has room for. Each has a ``multiple`` of rows."""
+    return torch.split(array, multiple * max(_PART_SAMPLES // (multiple * array.shape[1]), 1))
+
+
+def reoriented(crops: torch.Tensor, rng: torch.Generator, transpose: bool = True) -> torch.Tensor:
+    """A batch, mirrored and turned at random. Without ``transpose``, rows stay rows."""
+    turns, flip = divmod(int(torch.randint(8, (), generator=rng)), 2)
+    turns -= 0 if transpose else turns % 2
+    return (crops.flip(-1) if flip else crops).rot90(turns, (-2, -1))
 
 
 @torch.no_grad()

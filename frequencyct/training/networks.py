@@ -152,6 +152,12 @@ class Hourglass(nn.Module):
         return output.sigmoid() if self.squash else output
 
 
+def start_at_zero(layer: nn.Module) -> None:
+    """For a last layer, so that the network's first output changes nothing."""
+    for values in layer.parameters():
+        nn.init.zeros_(values)
+
+
 def pad_to_multiple(x: torch.Tensor, multiple: int) -> torch.Tensor:
     """Repeat the last row and column of a batch until each side is a multiple."""
     rows, columns = (-side % multiple for side in x.shape[-2:])

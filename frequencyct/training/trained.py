@@ -17,13 +17,12 @@ from frequencyct.scan import Scan
 from frequencyct.tomography import Geometry
 from frequencyct.training import loop
 from frequencyct.training.boost import Boosted, gain_for
-from frequencyct.training.crops import crop_shape, extend, trim
+from frequencyct.training.crops import crop_shape, extend, in_parts, trim
 from frequencyct.training.networks import UNet
 from frequencyct.training.pool import Example, Map, Pool
 
 _BOOST = 0.3
 _BORDER = 16  # Samples added round a whole array, to keep the network's own padding away.
-_AT_ONCE = 2**19  # Samples of phase-contrast projections that a network is applied to.
 _PROBES = 5  # Scans from which the scale is taken.
 _VALIDATION_STEPS = 8
 
@@ -201,18 +200,16 @@ class Model:
     @torch.no_grad()
     def apply(self, array: torch.Tensor, scan: Scan, network: Map | None = None) -> torch.Tensor:
         """The network's output for a whole 2-D array of this scan, in the array's units."""
-        raw, rows = self.method.domain == "sinogram", len(array)
+        raw = self.method.domain == "sinogram"
         wraps = raw and scan.geometry.full_turn and not scan.phase
-        if raw and scan.phase:  # So many would not fit in memory.
-            one = scan.phase.intensities[0]
-            rows = len(one) * max(_AT_ONCE // one.numel(), 1)
+        parts = in_parts(array, scan.phase.intensities.shape[1]) if raw and scan.phase else [array]
 
         def through(part: torch.Tensor) -> torch.Tensor:
             extended = extend(part / self.unit, _BORDER, wraps)[None, None]
             return trim((network or self.network)(extended)[0, 0], _BORDER)
 
         with loop.exact_convolutions():
-            return torch.cat([through(part) for part in torch.split(array, rows)]) * self.unit
+            return torch.cat([through(part) for part in parts]) * self.unit
 
     def denoise(self, scan: Scan, rng: torch.Generator) -> torch.Tensor:
         self.network.to(scan.device)

@@ -7,7 +7,6 @@ dose: 0.075
 method: [fbp, gaussian, bilateral, wavelet, tv, bm3d, zsn2n, filter2noise, neighbor2neighbor,
          blind2unblind, proj2proj, sdcnn, noise2inverse, neighbor2inverse, fakenoisenet, supervised,
          adaptct]
-methods.wavelet.domain: image
 methods.neighbor2inverse: {subsampling: projection, gamma: 2}
 figures: true
 figure: {window: [-1400, 400]}
@@ -18,6 +17,7 @@ tables:
     converged: true
     dataset: lung
     keeps: dataset
+    methods.wavelet.domain: image
   clinical:
     title: Methods on clinical slices
     layout: combined
@@ -25,6 +25,9 @@ tables:
     dataset: open
     dose: 0.1
     simulation: {preset: neighbor2inverse, photons: 5e5}
+    parts:
+      - {}
+      - {method: neighbor2inverse, methods.neighbor2inverse: {subsampling: sinogram, gamma: 0}}
   variants:
     title: Neighbor2Inverse's variants
     layout: combined

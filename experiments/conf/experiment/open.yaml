@@ -4,7 +4,8 @@ dose: 0.1
 budget: fast
 simulation: {photons: 5e5}
 method: [fbp, bm3d, blind2unblind, neighbor2neighbor, noisier2noise, noise2sim, noise2detail,
-         zsn2n, pixel2pixel, frequencyct, neighbor2inverse, adaptct, lowpass, fbp-tuned]
+         zsn2n, pixel2pixel, frequencyct, neighbor2inverse, adaptct, lowpass, fbp-tuned,
+         gaussian, bilateral, wavelet, tv, nlm]
 figures: true
 tables:
   1: {title: Methods by dose, dose: [0.25, 0.1]}

@@ -34,8 +34,7 @@ class Network(nn.Module):
         self.down = nn.Conv2d(channels, 2 * channels, 2, 2)
         self.below = nn.ModuleList(layer(2 * channels, 2 * channels) for _ in range(2))
         self.up = nn.ConvTranspose2d(2 * channels, channels, 2, 2)
-        for values in self.last.parameters():
-            nn.init.zeros_(values)
+        training.start_at_zero(self.last)
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         fine = self.first(training.pad_to_multiple(features, 2))
