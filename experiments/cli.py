@@ -330,35 +330,45 @@ def methods(plugin: Plugins = None) -> None:
 
 @app.command()
 def bench(
-    part: Annotated[
-        str, typer.Argument(metavar="[speed|gpu|scale]", help="What to measure.")
-    ] = "speed",
-    size: Annotated[int, typer.Option(min=32, max=2048, help="The image's side.")] = 512,
-    views: Annotated[int, typer.Option(min=16)] = 1440,
-    bins: Annotated[int, typer.Option(min=16)] = 720,
-    repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each item.")] = 3,
+    part: Annotated[str, typer.Argument(metavar="[PART]", help="What to measure.")] = "all",
+    size: Annotated[int | None, typer.Option(min=32, max=2048, help="The image's side.")] = None,
+    views: Annotated[int | None, typer.Option(min=16)] = None,
+    bins: Annotated[int | None, typer.Option(min=16)] = None,
+    method: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="For methods. May be repeated.")
+    ] = None,
+    slices: Annotated[int, typer.Option(min=1, max=2000, help="For commands.")] = 133,
+    repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each short item.")] = 3,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
     budget: Annotated[str, typer.Option(help="For gpu: that of the scores.")] = "fast",
     cells: Annotated[int, typer.Option(min=400, help="For scale: the larger sweep's.")] = 100_000,
 ) -> None:
-    """Time the product beside its alternatives.
+    """Time the product beside its alternatives, and print Markdown.
 
     \b
-      speed  The projectors, phase retrieval, FrequencyCT and Pixel2Pixel's bank.
-      gpu    A GPU's scores beside the CPU's, and its times. It needs no Hydra, ODL or ASTRA.
-      scale  Planning, status and tables for many cells, and a worker's memory.
+      all       The next three, at 256, 512 and 1024 pixels, or on the one scan that
+                --size, --views and --bins make of 512, 1440 and 720.
+      speed     Python calls: reading, simulation, projection, retrieval and scores.
+      methods   Each method, and its training steps beside the device's limit.
+      commands  Start-up, planning, a sweep of a long series, the report and denoise.
+      gpu       A GPU's scores beside the CPU's, and its times. It needs no Hydra, ODL or ASTRA.
+      scale     Planning, status and tables for many cells, and a worker's memory.
     """
     with _plain_errors():
-        require_known("part", part, ("speed", "gpu", "scale"))
+        shared = "speed", "methods", "commands"
+        require_known("part", part, ("all", *shared, "gpu", "scale"))
+        usual = size or 512, views or 1440, bins or 720
         if part == "gpu":
             from frequencyct.experiments.bench import gpu
 
-            gpu.run(size, views, bins, repeats, device, budget)
-        elif part == "scale":
-            from frequencyct.experiments.bench import scale
+            gpu.run(*usual, repeats, device, budget)
+            return
+        from frequencyct.experiments.bench import inputs, scale, suite
 
-            scale.run(cells, size, views, bins)
+        if part == "scale":
+            scale.run(cells, inputs.Case(*usual))
         else:
-            from frequencyct.experiments.bench import speed
-
-            speed.run(size, views, bins, repeats, device)
+            cases = [inputs.Case(*usual)] if size or views or bins else inputs.CASES
+            suite.run(
+                shared if part == "all" else [part], cases, method or (), slices, repeats, device
+            )

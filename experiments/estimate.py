@@ -1,7 +1,6 @@
 """What a run will cost, before it starts. No method is run for this."""
 
 import math
-import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,14 +14,12 @@ from rich.table import Table
 from rich.text import Text
 
 from frequencyct.denoiser import Work
-from frequencyct.experiments import console, measure, room
+from frequencyct.experiments import console, devices, pace, room
 from frequencyct.experiments.console import counted, duration
 from frequencyct.experiments.plan import Cell, Fit, Job, Plan
 from frequencyct.experiments.store import Store
 from frequencyct.registry import Registry
-from frequencyct.training.loop import exact_convolutions
 
-_PROBED = {"cpu": 192**2, "cuda": 1024**2}  # The most samples in a timed step.
 _ENOUGH = 5  # Stored timings of one variant.
 _UNKNOWN = 5.0  # Seconds.
 _OPERATIONS = 1e11  # A second.
@@ -55,7 +52,7 @@ class Estimator:
         self, store: Store | None, plan: Plan, registry: Registry, device: torch.device | None
     ) -> None:
         self.store, self.plan, self.registry, self.device = store, plan, registry, device
-        self._paces: dict[tuple[str, int, int, int], float] = {}
+        self._paces: dict[tuple[object, ...], float] = {}
         self._known: dict[tuple[object, ...], float | None] = {}
 
     def seconds(self, job: Job) -> float | None:
@@ -104,7 +101,7 @@ class Estimator:
     @cached_property
     def _timed(self) -> dict[tuple[object, ...], list[float]]:
         timed: dict[tuple[object, ...], list[float]] = defaultdict(list)
-        here = self.device and {measure.hardware(one) for one in (self.device, torch.device("cpu"))}
+        here = self.device and {devices.hardware(one) for one in (self.device, torch.device("cpu"))}
         for job in list[Job]([*self.plan.fits, *self.plan.cells]):
             if self.store and len(own := timed[self._kind(job)]) < _ENOUGH:
                 record = self.store.shelf(job).record(job.key)
@@ -124,28 +121,13 @@ class Estimator:
         return work.seconds + (work.steps * self._step(work) if trains and work.network else 0)
 
     def _step(self, work: Work) -> float:
-        """A step's seconds. A large one is timed on a part, and scaled up."""
         assert work.network
         if not self.device:
             weights = sum(values.numel() for values in work.network.parameters())
             return 6 * weights * work.passes * math.prod(work.shape) / _OPERATIONS
-        most = _PROBED[self.device.type]
-        rows, columns = (min(side, math.isqrt(most)) for side in work.shape)
-        batch = max(min(round(work.passes), most // (rows * columns)), 1)
-        if (key := (repr(work.network), batch, rows, columns)) not in self._paces:
-            network = work.network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-            optimiser = torch.optim.AdamW(network.parameters(), 0, fused=True)
-            sample, times = torch.rand(batch, 1, rows, columns, device=self.device), list[float]()
-            while len(times) < 2 or (len(times) < 12 and sum(times) < 0.15):
-                start = time.perf_counter()
-                with exact_convolutions():
-                    loss = network(sample).square().mean()
-                    loss.backward()
-                optimiser.step()
-                loss.item()  # This waits for a GPU.
-                times.append(time.perf_counter() - start)
-            self._paces[key] = median(times[1:])
-        return self._paces[key] * work.passes * math.prod(work.shape) / (batch * rows * columns)
+        if (key := (repr(work.network), work.passes, work.shape)) not in self._paces:
+            self._paces[key] = pace.step_seconds(work, self.device)
+        return self._paces[key]
 
 
 def show(
@@ -174,7 +156,7 @@ def summary(plan: Plan, estimate: Estimate, device: torch.device) -> str:
     unknown = ", ".join(dict.fromkeys(plan.variants[v].method for v in sorted(estimate.unknown)))
     return (
         f"Time: roughly {duration(estimate.total)} for one worker on this "
-        f"{measure.hardware(device)}"
+        f"{devices.hardware(device)}"
         + (f", and more for {unknown}, which no run has timed here" if unknown else "")
         + "."
     )

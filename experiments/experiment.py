@@ -9,7 +9,14 @@ from typing import Any, NamedTuple
 from frequencyct import options
 from frequencyct.denoiser import FitScope
 from frequencyct.errors import InputError, require
-from frequencyct.experiments import console, experiment_file, grids, measure, overrides, view
+from frequencyct.experiments import (
+    console,
+    devices,
+    experiment_file,
+    grids,
+    overrides,
+    view,
+)
 from frequencyct.experiments.datasets.gather import FOLDERS
 from frequencyct.experiments.datasets.selection import Selection
 from frequencyct.experiments.datasets.splits import Split
@@ -52,7 +59,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         options.require_known("protocol", self.protocol, PROTOCOLS)
-        measure.check_device_name(self.device)
+        devices.check_device_name(self.device)
         require(self.shards is None or 1 <= self.shards <= 1000, "shards must be from 1 to 1000")
 
 

@@ -1,29 +1,24 @@
-"""What a piece of work costs, and what it ran on."""
+"""What a piece of work costs."""
 
 import ctypes
 import platform
-import re
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from importlib import import_module, metadata
+from importlib import import_module
 
 import psutil
 import torch
-from llvmlite.binding import get_host_cpu_name
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 from torch.utils.weak import WeakIdKeyDictionary
 
-from frequencyct import options, tomography
-from frequencyct.errors import require
-from frequencyct.experiments.console import counted
+from frequencyct import tomography
 from frequencyct.tomography import Geometry
 from frequencyct.training import fit
 
-_LIBRARIES = ("frequencyct", "torch", "numpy", "scipy", "numba", "scikit-image", "odl", "bm3d")
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From malloc.h.
 
 
@@ -42,42 +37,6 @@ class Cost:
     own_memory_mb: float = 0.0
     parameters: int = 0
     resumed: bool = False
-
-
-def check_device_name(name: str) -> None:
-    require(
-        re.fullmatch(r"auto|cpu|cuda(:(0|[1-9]\d?))?", name),
-        options.unknown("device", name, ("auto", "cpu", "cuda", "cuda:N")),
-    )
-
-
-def choose_device(name: str) -> torch.device:
-    check_device_name(name)
-    device = torch.device(
-        ("cuda" if torch.cuda.is_available() else "cpu") if name == "auto" else name
-    )
-    require(
-        device.type == "cpu" or (device.index or 0) < torch.cuda.device_count(),
-        f"device={name}, but torch sees {torch.cuda.device_count()} GPUs. Use device=cpu.",
-    )
-    return device
-
-
-def device_name(device: torch.device) -> str:
-    return torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
-
-
-def hardware(device: torch.device, sharing: int = 1) -> str:
-    """Timings are comparable only where this is equal."""
-    if device.type == "cuda":
-        return device_name(device) + f", shared by {sharing} workers" * (sharing > 1)
-    return f"CPU ({get_host_cpu_name()}, {counted(torch.get_num_threads(), 'thread')})"
-
-
-def versions() -> dict[str, str]:
-    found = {"python": platform.python_version(), "platform": platform.platform()}
-    names = (*_LIBRARIES, "astra-toolbox")
-    return found | {n: one.version for n in names for one in metadata.distributions(name=n)}
 
 
 def keep_freed_memory() -> None:

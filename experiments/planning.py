@@ -4,26 +4,22 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
-from itertools import product
-from typing import Any, NamedTuple, get_args
+from typing import Any
 
-from frequencyct import keys
-from frequencyct.denoiser import FitScope
 from frequencyct.errors import InputError, require
 from frequencyct.experiments import room
+from frequencyct.experiments.columns import Placed, on_lungs, place
 from frequencyct.experiments.datasets.dataset import Dataset
 from frequencyct.experiments.datasets.lungs import Lungs, Specimen
-from frequencyct.experiments.datasets.measured import Measured, Sinograms
-from frequencyct.experiments.experiment import Asked, Experiment, Grid
+from frequencyct.experiments.datasets.measured import Sinograms
+from frequencyct.experiments.experiment import Experiment
+from frequencyct.experiments.jobs import add_jobs, scope
 from frequencyct.experiments.overrides import MAX_CELLS
 from frequencyct.experiments.photons import Calibrations, Photons
 from frequencyct.experiments.plan import (
-    Cell,
     Column,
     Condition,
-    Fit,
     Plan,
-    PlannedScan,
     Row,
     TablePlan,
     Variant,
@@ -32,39 +28,7 @@ from frequencyct.experiments.slices import Slices, Source
 from frequencyct.experiments.store import Store
 from frequencyct.experiments.variants import Wanted
 from frequencyct.metrics.reference import MIN_SIDE
-from frequencyct.simulate import Simulation, phase_contrast
-
-
-class Placed(NamedTuple):
-    """A column on one dataset."""
-
-    dataset: Dataset
-    asked: Asked
-
-    @property
-    def real(self) -> bool:
-        return self.asked.dose == "real"
-
-    @property
-    def simulated(self) -> bool:
-        return not isinstance(self.asked.dose, str)
-
-    @property
-    def of_images(self) -> bool:
-        """Whether methods are given images, which some of them re-project."""
-        return not (self.simulated or isinstance(self.dataset.holding, Measured))
-
-    @property
-    def group(self) -> tuple[str, bool]:
-        """Columns of one group have the same slices."""
-        return self.dataset.name, self.real
-
-
-def scope(experiment: Experiment, variant: Variant, has_training: bool = True) -> str:
-    """What the variant is fitted on: the narrower of its own wish and the sweep's."""
-    scopes: tuple[str, ...] = get_args(FitScope)
-    narrower = min(variant.fit_scope, experiment.settings.fit_scope, key=scopes.index)
-    return "scan" if narrower == "training-set" and not has_training else narrower
+from frequencyct.simulate import Simulation
 
 
 class Planner:
@@ -84,7 +48,7 @@ class Planner:
         self.experiment, self.store, self._control = experiment, store, control
         self.calibrations, self._regions = Calibrations(store), regions
         self._datasets = {one.name: one for own in datasets.values() for one in own}
-        self._columns = {grid.name: _placed(grid, datasets) for grid in experiment.tables}
+        self._columns = {grid.name: place(grid, datasets) for grid in experiment.tables}
         every = [column for own in self._columns.values() for column in own]
         self.absent = {one.group: one.dataset.absent(one.real) for one in every}
         require(
@@ -153,17 +117,14 @@ class Planner:
             about_table = grid.name, grid.title, grid.layout
             plan.tables.append(TablePlan(*about_table, list(columns), rows, list(halves.items())))
         plan.datasets.extend(one.about() for one in self._datasets.values())
-        for source, read in zip(self.sources, self.slices.read, strict=True):
-            draws = product(read, needed[source.group], experiment.seeds)
-            plan.scans.extend(_scan(plan, *draw) for draw in draws)
-        self._add_cells(plan, needed)
+        add_jobs(plan, experiment, self.slices, needed)
         return plan
 
     def _column(self, plan: Plan, placed: Placed, calibrate: bool) -> Column:
         asked, absent = placed.asked, self.absent[placed.group]
         photons = Photons(Simulation.photons)
         if isinstance(placed.dataset.holding, Lungs):
-            asked = _on_lungs(placed)
+            asked = on_lungs(placed)
             photons = Photons(asked.simulation["photons"])
         elif placed.simulated and not absent:
             photons = self.calibrations.of(placed.dataset, asked.simulation, calibrate)
@@ -178,46 +139,6 @@ class Planner:
         if index == len(plan.conditions) or len(label) > len(plan.conditions[index].label):
             plan.conditions[index : index + 1] = [condition]
         return Column(placed.dataset.name, index, photons.basis, absent)
-
-    def _add_cells(
-        self, plan: Plan, needed: Mapping[tuple[str, bool], Mapping[int, Mapping[int, None]]]
-    ) -> None:
-        experiment, variants = self.experiment, plan.variants
-        recipes = [keys.digest(v.method, v.fields, v.noise, v.code) for v in variants]
-        training: dict[tuple[str, bool], list[int]] = defaultdict(list)
-        for source, chosen in zip(self.sources, self.slices.chosen, strict=True):
-            training[source.group] += [] if source.scored else chosen
-        for own in training.values():
-            own.sort(key=lambda s: plan.slices[s].key)  # So that no file's name changes a fit.
-        places: dict[tuple[object, ...], int] = {}
-
-        def seen(scan: int, stacked: bool) -> list[object]:
-            near = plan.stack(scan).items() if stacked else ()
-            return [plan.scans[scan].key, *((plan.scans[k].key, mm) for k, mm in near)]
-
-        def fit_for(number: int, draw: tuple[int, int], v: int) -> int | None:
-            group, variant = self.sources[number].group, variants[v]
-            kind = scope(experiment, variant, bool(training[group]))
-            if kind == "scan":
-                return None
-            place = number if kind == "volume" else group, draw, v
-            if place not in places:
-                slices = self.slices.chosen[number] if kind == "volume" else training[group]
-                scans = [plan.scan_of(s, *draw) for s in slices]
-                key = keys.digest([seen(k, variant.fits_on_stacks) for k in scans], recipes[v])
-                places[place] = len(plan.fits)
-                plan.fits.append(Fit(scans, v, key, kind))
-            return places[place]
-
-        for number, source in enumerate(self.sources):
-            chosen, wanted = self.slices.chosen[number], needed[source.group]
-            for s, condition, seed in product(chosen * source.scored, wanted, experiment.seeds):
-                scan = plan.scan_of(s, condition, seed)
-                for v in wanted[condition]:
-                    fit = fit_for(number, (condition, seed), v)
-                    parts = [*seen(scan, "stack" in variants[v].needs), recipes[v]]
-                    parts += [] if fit is None else [plan.fits[fit].key]
-                    plan.cells.append(Cell(scan, v, keys.digest(*parts), fit))
 
     def _sources(self, dataset: Dataset, real: bool, variants: list[Variant]) -> Iterator[Source]:
         scopes = {scope(self.experiment, v) for v in variants}
@@ -273,57 +194,9 @@ class Planner:
                     raise InputError(f"the simulation options do not fit {file}: {error}") from None
 
 
-def _on_lungs(placed: Placed) -> Asked:
-    """They have a scanner of their own."""
-    selection = placed.dataset.selection
-    require(selection.photons != "auto", "lung has no published score to fit photons to")
-    simulation = phase_contrast.simulation(selection.size, float(selection.photons or 0))
-    return placed.asked._replace(simulation=asdict(simulation), label="")
-
-
-def _placed(grid: Grid, datasets: Mapping[str, Sequence[Dataset]]) -> list[Placed]:
-    """Each folder's columns stay together. A dataset that has no real pairs has no such column."""
-    every = [Placed(one, asked) for asked in grid.columns for one in datasets[asked.dataset]]
-    if len({asked.dataset for asked in grid.columns}) == 1:
-        every.sort(key=lambda one: datasets[one.asked.dataset].index(one.dataset))
-    columns = [one for one in every if one.dataset.has_pairs or not one.real]
-    require(
-        any(one.real for one in columns) == any(one.real for one in every),
-        "dose=real needs real low-dose images. Give their folder with --low-dose DIR, or use "
-        "dataset=mayo2016 or dataset=mayo2020.",
-    )
-    for one in columns:
-        name, lesions = one.dataset.name, bool(one.dataset.selection.lesion_hu)
-        require(
-            one.asked.dose == "measured" or not isinstance(one.dataset.holding, Measured),
-            f"{name} holds measured projections, which have no reference. Give experiment=real.",
-        )
-        require(
-            not isinstance(one.dataset.holding, Lungs) or (one.simulated and not lesions),
-            f"{name} is simulated, so it takes a dose such as 0.075, and no lesions",
-        )
-        require(one.simulated or not lesions, f"{name}: lesion_hu needs a simulated dose")
-        require(lesions or grid.layout != "task", f"{name}: a task needs dataset.lesion_hu")
-    return columns
-
-
 def _row(plan: Plan, places: dict[str, int], wanted: Wanted) -> Row:
     """Rows that differ only in their names share a variant, and so its cells."""
     variant = wanted.variant
     if (index := places.setdefault(variant.identity, len(plan.variants))) == len(plan.variants):
         plan.variants.append(variant)
     return Row(index, variant.label, variant.name, wanted.fixed, wanted.varying)
-
-
-def _scan(plan: Plan, s: int, condition: int, seed: int) -> PlannedScan:
-    one, (dose, settings, _) = plan.slices[s], plan.conditions[condition]
-    simulation = Simulation(**settings)
-    if dose == "measured":
-        key = keys.digest(one.key, one.scanner or simulation.sinogram_key(one.key), dose, seed)
-        return PlannedScan(s, condition, seed, "", key)
-    if dose == "real":
-        assert one.low
-        key = keys.digest(one.key, simulation.sinogram_key(one.low), dose, seed)
-        return PlannedScan(s, condition, seed, "", key)
-    key = simulation.scan_key(one.key, dose, seed)
-    return PlannedScan(s, condition, seed, simulation.sinogram_key(one.key), key)

@@ -12,9 +12,10 @@ from frequencyct.experiments.datasets.dataset import GENERATED, Dataset
 from frequencyct.experiments.datasets.gather import gather
 from frequencyct.experiments.estimate import Estimator
 from frequencyct.experiments.experiment import compose
+from frequencyct.experiments.jobs import scope
 from frequencyct.experiments.paths import Paths
 from frequencyct.experiments.plan import Cell, Fit, Job, Plan
-from frequencyct.experiments.planning import Planner, scope
+from frequencyct.experiments.planning import Planner
 from frequencyct.experiments.store import Store
 from frequencyct.experiments.tuned import Tuned
 from frequencyct.registry import Registry

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from frequencyct import options
 from frequencyct.errors import require
-from frequencyct.experiments import console, estimate, measure, report, status
+from frequencyct.experiments import console, devices, estimate, report, status
 from frequencyct.experiments.cluster import sharding
 from frequencyct.experiments.paths import Paths
 from frequencyct.experiments.plan import Plan
@@ -76,7 +76,7 @@ def _tell_cost(
     if not (dry_run or slow or any(table.layout == "task" for table in plan.tables)):
         return
     cells, fits = pending(store, plan, redo)
-    device = measure.choose_device("cpu" if launcher.on_cpu else "auto")
+    device = devices.choose_device("cpu" if launcher.on_cpu else "auto")
     cost = estimate.Estimator(store, plan, session.registry, device).of(cells, fits)
     where = console.out if dry_run else console.err
     if dry_run:

@@ -8,14 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
 from frequencyct import options
 from frequencyct.denoiser import Budget
-from frequencyct.errors import InputError, require
-
-_MAX_BYTES = 2**20
+from frequencyct.errors import require
+from frequencyct.experiments import yaml_file
 
 
 @dataclass(frozen=True)
@@ -27,15 +24,8 @@ class Tuned:
 
     @classmethod
     def read(cls, path: Path) -> Tuned:
-        require(path.is_file(), f"--settings {path} is no file. Give the one that `tune` wrote.")
-        require(path.stat().st_size <= _MAX_BYTES, f"--settings {path} is over 1 MB: is it YAML?")
-        try:
-            with path.open("rb") as file:
-                content: Any = OmegaConf.to_container(OmegaConf.load(file))
-            require(isinstance(content, dict), "it must start with `methods:`")
-            return options.build(cls, {str(name): item for name, item in content.items()}, "")
-        except (yaml.YAMLError, OmegaConfBaseException, InputError, OSError) as error:
-            raise InputError(f"--settings {path}: {' '.join(str(error).split())}") from None
+        with yaml_file.opened(path, "--settings") as content:
+            return options.build(cls, yaml_file.typed(content), "")
 
     def text(self, comment: Sequence[str]) -> str:
         body = yaml.safe_dump({"budget": self.budget, "methods": self.methods}, sort_keys=False)

@@ -15,7 +15,7 @@ import torch
 from frequencyct import calls, keys, options
 from frequencyct.denoiser import Denoiser, Fitted
 from frequencyct.errors import Declined
-from frequencyct.experiments import measure
+from frequencyct.experiments import devices, measure
 from frequencyct.experiments.plan import Cell, Fit, Job, Plan, Variant
 from frequencyct.experiments.scans import Scans
 from frequencyct.experiments.store import Record, Store, write_atomically
@@ -50,8 +50,8 @@ class Worker:
         debug: bool = False,
     ) -> None:
         self.store, self.plan, self.registry, self.debug = store, plan, registry, debug
-        self.homes, self.sharing, self.device = homes or {}, sharing, measure.choose_device(device)
-        self.scans, self.versions, self._warm = Scans(store, plan), measure.versions(), set[str]()
+        self.homes, self.sharing, self.device = homes or {}, sharing, devices.choose_device(device)
+        self.scans, self.versions, self._warm = Scans(store, plan), devices.versions(), set[str]()
         if self.device.index is not None:
             torch.cuda.set_device(self.device)
         measure.warm_up(self.device)
@@ -109,8 +109,8 @@ class Worker:
         else:
             record |= {
                 "status": "ok",
-                "device": measure.device_name(device),
-                "hardware": measure.hardware(device, self.sharing),
+                "device": devices.device_name(device),
+                "hardware": devices.hardware(device, self.sharing),
                 "first": variant.method not in self._warm,
             }
             self._warm.add(variant.method)

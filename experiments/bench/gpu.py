@@ -7,13 +7,11 @@ from statistics import mean
 from typing import Any
 
 import torch
-from rich import box
-from rich.table import Table
 
 from frequencyct import Denoiser, Geometry, Scan, score
 from frequencyct.errors import require
-from frequencyct.experiments import console, measure
-from frequencyct.experiments.bench.timing import plain_published_step, seconds
+from frequencyct.experiments import console, devices, measure
+from frequencyct.experiments.bench import output, plain, timing
 from frequencyct.methods.frequencyct import FrequencyCT
 from frequencyct.registry import Registry
 from frequencyct.simulate import phantoms, simulate_scan
@@ -23,7 +21,7 @@ _TIMED_STEPS = 30  # Of plain torch, whose steps are all alike.
 
 
 def run(size: int, views: int, bins: int, repeats: int, device_name: str, budget: Any) -> None:
-    device, registry = measure.choose_device(device_name), Registry()
+    device, registry = devices.choose_device(device_name), Registry()
     require(
         device.type == "cuda" or device_name == "cpu",
         "torch sees no GPU here. To try the benchmark itself, give --device cpu --budget smoke.",
@@ -34,7 +32,7 @@ def run(size: int, views: int, bins: int, repeats: int, device_name: str, budget
     noisy = simulate_scan(hu, pixel_mm, 0.1, device=None, **scanner)
     console.out.print(
         f"A phantom at {size}x{size}, {views} views x {bins} bins, 10% dose. "
-        f"{measure.hardware(device)}, torch {torch.__version__}."
+        f"{devices.hardware(device)}, torch {torch.__version__}."
     )
 
     def timed(method: Denoiser, where: torch.device = device) -> tuple[float, float]:
@@ -44,18 +42,15 @@ def run(size: int, views: int, bins: int, repeats: int, device_name: str, budget
         return cost.seconds, score(image, hu).psnr
 
     measure.warm_up(device)
-    table, gaps = (
-        Table("PSNR (dB)", "CPU", "Device", "Difference", "Its time (s)", box=box.SIMPLE),
-        [],
-    )
+    rows, gaps = [], []
     for name, kind in registry.methods.items():
         if "cpu" not in kind.needs and kind.trained_on != "clean-pairs":
             console.err.print(f"Scoring {name} ...")
             method = registry.create(name, budget, {})
             (_, here), (time, there) = timed(method, torch.device("cpu")), timed(method)
             gaps.append(there - here)
-            table.add_row(name, f"{here:.3f}", f"{there:.3f}", f"{gaps[-1]:+.3f}", f"{time:.2f}")
-    console.out.print(table, soft_wrap=False)
+            rows.append((name, f"{here:.3f}", f"{there:.3f}", f"{gaps[-1]:+.3f}", f"{time:.2f}"))
+    output.table("PSNR (dB)", ("Method", "CPU", "Device", "Difference", "Its time (s)"), rows)
     console.out.print(f"Mean size of the differences: {mean(map(abs, gaps)):.3f} dB.")
 
     method = registry.create("frequencyct", budget, {})
@@ -63,12 +58,13 @@ def run(size: int, views: int, bins: int, repeats: int, device_name: str, budget
     console.out.print(f"frequencyct at {budget}: {times[len(times) // 2]:.2f} s a slice.")
     short = {"steps": 2} if budget == "smoke" else {}
     steps = short.get("steps") or FrequencyCT.budgets["published"]["steps"]
-    step, count = plain_published_step(noisy.sinogram.to(device)), min(steps, _TIMED_STEPS)
-    plain = seconds(lambda: [step() for _ in range(count)], device, 1) * steps / count
-    console.out.print(f"{steps} published steps in plain torch, from {count}: {plain:.1f} s.")
+    step, count = plain.published_step(noisy.sinogram.to(device)), min(steps, _TIMED_STEPS)
+    step()
+    slow = timing.of_call(lambda: [step() for _ in range(count)], device, 1).seconds * steps / count
+    console.out.print(f"{steps} published steps in plain torch, from {count}: {slow:.1f} s.")
     for half in (False, True):
         time, found = timed(registry.create("frequencyct", "published", short | {"half": half}))
         console.out.print(
-            f"frequencyct at published, half={half}: {time:.1f} s, {plain / time:.2f}x, "
+            f"frequencyct at published, half={half}: {time:.1f} s, {slow / time:.2f}x, "
             f"{found:.2f} dB."
         )

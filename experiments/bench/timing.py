@@ -1,36 +1,73 @@
-"""The clock, and the alternative that several benchmarks share."""
+"""The clock, for calls and for whole commands."""
 
+import subprocess
+import sys
+import tempfile
+import threading
+import time
 from collections.abc import Callable
-from statistics import median
+from contextlib import suppress
+from typing import NamedTuple
 
+import psutil
 import torch
-from torch import nn
 
 from frequencyct.experiments import measure
 
+_ENOUGH = 2.0  # Seconds. A run this long needs neither a warm-up nor a repeat.
 
-def seconds(work: Callable[[], object], device: torch.device, repeats: int) -> float:
-    """The median, after a warm-up."""
-    times = []
-    for _ in range(1 + repeats):
+
+class Timing(NamedTuple):
+    """``megabytes`` is a call's own peak, or that of a command's largest process."""
+
+    seconds: float
+    megabytes: float
+
+    def times(self, factor: float) -> "Timing":
+        return self._replace(seconds=self.seconds * factor)
+
+
+def of_call(work: Callable[[], object], device: torch.device, repeats: int) -> Timing:
+    def once() -> Timing:
         with measure.measured(device) as cost:
             work()
-        times.append(cost.seconds)
-    return median(times[1:])
+        return Timing(cost.seconds, cost.own_memory_mb)
+
+    return _median(once, repeats, _ENOUGH)
 
 
-def plain_published_step(sinogram: torch.Tensor) -> Callable[[], None]:
-    """One training step of the paper's network, written as anyone would first write it."""
-    layers: list[nn.Module] = []
-    for width in (1, 64, 64, 64, 64):
-        layers += [nn.Conv2d(width, 64, 3, padding=1, bias=False), nn.ReLU()]
-    network = nn.Sequential(*layers, nn.Conv2d(64, 1, 1, bias=False)).to(sinogram.device)
-    optimiser = torch.optim.Adam(network.parameters(), 1e-3)
-    sample = sinogram.clamp(0, 1)[None, None]
+def of_command(*arguments: object, repeats: int = 0) -> Timing:
+    """``frequencyct`` with these arguments. Without ``repeats`` it runs just once."""
+    return of_program("from frequencyct.experiments.cli import app; app()", arguments, repeats)
 
-    def step() -> None:
-        optimiser.zero_grad()
-        nn.functional.mse_loss(network(sample), sample).backward()  # type: ignore[no-untyped-call]
-        optimiser.step()
 
-    return step
+def of_program(program: str, arguments: tuple[object, ...], repeats: int) -> Timing:
+    command = [sys.executable, "-P", "-c", program, *map(str, arguments)]
+    return _median(lambda: _run(command), repeats, 3 * _ENOUGH) if repeats else _run(command)
+
+
+def _median(once: Callable[[], Timing], repeats: int, enough: float) -> Timing:
+    if (first := once()).seconds > enough:
+        return first
+    return sorted(once() for _ in range(repeats))[repeats // 2]
+
+
+def _run(command: list[str]) -> Timing:
+    done, peaks = threading.Event(), [0]
+
+    def watch(process: psutil.Process) -> None:
+        while not done.wait(0.05 if len(peaks) < 20 else 0.25):
+            with suppress(psutil.Error):
+                family = process, *process.children(recursive=True)
+                peaks.append(max(one.memory_info().rss for one in family))
+
+    with tempfile.TemporaryFile("w+") as log:
+        start = time.perf_counter()
+        process = subprocess.Popen(command, stdout=log, stderr=log)
+        threading.Thread(target=watch, args=[psutil.Process(process.pid)], daemon=True).start()
+        code, seconds = process.wait(), time.perf_counter() - start
+        done.set()
+        if code:
+            log.seek(0)
+            raise RuntimeError(f"{' '.join(command[4:])} failed: {log.read()[-2000:]}")
+    return Timing(seconds, max(peaks) / 1e6)

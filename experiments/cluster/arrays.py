@@ -75,8 +75,8 @@ class ArrayLauncher(Launcher):
     def _for_cpu(self, run: Run, job: Job) -> bool:
         return bool(self.settings.cpu_partition) and "cpu" in run.plan.variants[job.variant].needs
 
-    def _shard_count(self, devices: int) -> int:
-        return min(super()._shard_count(devices), slurm.array_limit())
+    def _shard_count(self, gpus: int) -> int:
+        return min(super()._shard_count(gpus), slurm.array_limit())
 
     def _submit(
         self, run: Run, jobs: list[Job], cpu: bool, after: list[str], arrays: list[str]

@@ -23,7 +23,7 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig
 
 from frequencyct.errors import InputError, require
-from frequencyct.experiments import measure, progress
+from frequencyct.experiments import devices, progress
 from frequencyct.experiments.cluster import sharding, supervisor
 from frequencyct.experiments.cluster.snapshot import Snapshot
 from frequencyct.experiments.cluster.supervisor import Order
@@ -59,7 +59,7 @@ class Launcher:
             self.kind == "basic" or not debug, "--debug runs in this process: drop hydra/launcher"
         )
         if self.kind in ("basic", "joblib"):
-            measure.choose_device(settings.device)
+            devices.choose_device(settings.device)
 
     @property
     def on_cpu(self) -> bool:
@@ -89,24 +89,24 @@ class Launcher:
     def _shares_gpus(self) -> bool:
         return self.kind == "joblib" and not self.on_cpu
 
-    def _shard_count(self, devices: int) -> int:
+    def _shard_count(self, gpus: int) -> int:
         if self.kind != "joblib":
             return self.settings.shards or (1 if self.kind == "basic" else _DEFAULT_SHARDS)
         workers: int = joblib.effective_n_jobs(self.config["n_jobs"])
         if self.on_cpu:
             return self.settings.shards or workers
         # With more shards than workers, two could meet on one GPU while another idles.
-        return devices if self.config["n_jobs"] == -1 else workers
+        return gpus if self.config["n_jobs"] == -1 else workers
 
     def _orders(self, run: Run, jobs: Sequence[Job]) -> list[Order]:
-        devices = [self.settings.device]
+        names = [self.settings.device]
         if self._shares_gpus and ":" not in self.settings.device:
-            devices = [f"cuda:{k}" for k in range(torch.cuda.device_count())]
-        count = self._shard_count(len(devices))
+            names = [f"cuda:{k}" for k in range(torch.cuda.device_count())]
+        count = self._shard_count(len(names))
         cost = run.cost if count > 1 else lambda job: 1.0
         shards = sharding.balanced(jobs, sharding.by_slice(run.plan), cost, count)
-        sharing = math.ceil(len(shards) / len(devices)) if self._shares_gpus else 1
-        return [Order(own, devices[k % len(devices)], sharing) for k, own in enumerate(shards)]
+        sharing = math.ceil(len(shards) / len(names)) if self._shares_gpus else 1
+        return [Order(own, names[k % len(names)], sharing) for k, own in enumerate(shards)]
 
     @contextmanager
     def _launched(

@@ -135,6 +135,7 @@ def _check_patients(datasets: Sequence[Dataset], chosen: Mapping[str, Mapping[st
             for patient in values[option]:
                 if patient not in found:
                     known = {other for one in own for other in _known(one.holding, split)}
+                    require(patient not in known, f"{option}: {patient} has no series to use")
                     raise InputError(f"{option}: {options.unknown('patient', patient, known)}")
 
 

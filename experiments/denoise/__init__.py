@@ -9,7 +9,7 @@ from typing import Any, Literal
 from frequencyct import keys, options
 from frequencyct.denoiser import Budget, Denoiser
 from frequencyct.errors import Declined, InputError, require
-from frequencyct.experiments import console, measure, overrides, scan_files
+from frequencyct.experiments import console, devices, overrides, scan_files
 from frequencyct.experiments.denoise import images, running
 from frequencyct.experiments.denoise.projections import of_projections
 from frequencyct.io import arrays
@@ -71,7 +71,7 @@ def denoise(request: Request, arguments: Sequence[str], debug: bool = False) -> 
             is_array and not measured, f"{name}= is only for slices in NumPy, TIFF or MATLAB files"
         )
     method = _method(request, settings, typed)
-    device = measure.choose_device("cpu" if "cpu" in method.needs else settings.device)
+    device = devices.choose_device("cpu" if "cpu" in method.needs else settings.device)
     recipe = keys.digest(
         code_key(type(method)),
         options.fields_of(method),
@@ -92,7 +92,7 @@ def denoise(request: Request, arguments: Sequence[str], debug: bool = False) -> 
             source, target, settings.pixel_mm, settings.units == "hu", settings.variable, device
         )
     else:
-        how = f"Denoised by frequencyct {measure.versions().get('frequencyct')} with {method.name}"
+        how = f"Denoised by frequencyct {devices.versions().get('frequencyct')} with {method.name}"
         task = images.of_series(source, target, device, how, recipe)
     try:
         running.run(task, method, recipe, target, request.overwrite)

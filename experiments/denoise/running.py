@@ -13,7 +13,7 @@ from rich.progress import track
 from frequencyct import calls, keys
 from frequencyct.denoiser import Denoiser, Fitted
 from frequencyct.errors import Declined, InputError, require
-from frequencyct.experiments import console
+from frequencyct.experiments import console, measure
 from frequencyct.experiments.datasets.selection import adjacent
 from frequencyct.experiments.denoise.task import Task, Volume
 from frequencyct.experiments.scans import Lazy
@@ -28,6 +28,7 @@ class Failed(Exception):
 
 def run(task: Task, method: Denoiser, recipe: str, target: Path, overwrite: bool) -> None:
     """Finished slices wait in a hidden folder beside ``target`` until every file is written."""
+    measure.keep_freed_memory()
     work = target.absolute().parent / f".{target.absolute().name}.unfinished"
     stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in task.sources]
     key = keys.digest(recipe, stamps, [one.target.name for one in task.outputs])

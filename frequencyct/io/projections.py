@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 import warnings
 from dataclasses import replace
 from functools import cached_property, lru_cache
@@ -11,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
-from frequencyct.errors import InputError, require
+from frequencyct.errors import require
 from frequencyct.io import arrays, projection_checks
-from frequencyct.io.scanner import Axis, Scanner, in_radians
-from frequencyct.io.series import Pixels, reading
+from frequencyct.io.angles import read_angles
+from frequencyct.io.scanner import Axis, Scanner
+from frequencyct.io.series import Pixels
 from frequencyct.limits import MAX_RAYS, MAX_VALUES
 from frequencyct.scan import Device, Scan
 from frequencyct.tomography import Geometry
@@ -25,7 +24,7 @@ from frequencyct.tomography.rings import remove_rings
 
 _AXES: list[Axis] = ["energies", "views", "rows", "bins"]
 _USUAL: dict[int, list[Axis]] = {2: ["views", "bins"], 3: _AXES[1:], 4: _AXES}
-_DATA, _THETA = "exchange/data", "exchange/theta"
+_DATA = "exchange/data"
 _FIELDS = {"flat": "exchange/data_white", "dark": "exchange/data_dark"}
 FEWEST_VIEWS = 16
 
@@ -86,7 +85,7 @@ class Projections:
             f"{path} has the shape {shape}, so with the axes {self.axes} only {sizes['views']} "
             "views. Give its order with `axes`.",
         )
-        self.angles = self._angles(sizes["views"])
+        self.angles = read_angles(path, scanner, sizes["views"], self._held)
         claimed = {"views": scanner.views, "angles": len(self.angles), "bins": scanner.bins}
         projection_checks.require_sizes(path, claimed, sizes["views"], sizes["bins"])
         self._centred = scanner.geometry(self.angles, sizes["bins"])
@@ -245,45 +244,6 @@ class Projections:
         given: float | str | None = getattr(self.scanner, name)
         if given is None and _FIELDS[name] in self._held:
             return arrays.open_array(self.path, _FIELDS[name])
-        return arrays.open_array(*self._located(given)) if isinstance(given, str) else given
-
-    def _located(self, name: str) -> tuple[Path, str | None]:
-        file, variable = self.scanner.located(name)
-        return file or self.path, variable
-
-    def _angles(self, views: int) -> NDArray[np.float64]:
-        scanner = self.scanner
-        if scanner.arc_degrees is not None or scanner.step_degrees is not None:
-            step = scanner.step_degrees or (scanner.arc_degrees or 0) / views
-            name = "step_degrees times the views" if scanner.step_degrees else "arc_degrees"
-            return in_radians(np.arange(views) * step, True, name)
-        for name in ("angles_degrees", "angles_radians"):
-            if (given := getattr(scanner, name)) is not None:
-                angles = self._listed(given) if isinstance(given, str) else np.array(given)
-                require(angles.size, f"{name} is empty")
-                return in_radians(angles, name == "angles_degrees", name)
-        if _THETA not in self._held:
-            raise InputError(
-                f"{self.path} has no angles. In the geometry, give arc_degrees (such as 180 or "
-                "360), step_degrees, angles_degrees or angles_radians."
-            )
-        import h5py
-
-        with reading(self.path), h5py.File(self.path) as file:
-            theta, unit = file[_THETA][()].ravel(), str(file[_THETA].attrs.get("units", "")).lower()
-        # DXchange asks for degrees, but files that name no unit are often in radians.
-        degrees = "deg" in unit or ("rad" not in unit and np.ptp(theta) > 7)
-        return in_radians(theta, degrees, f"{_THETA} in {self.path}")
-
-    def _listed(self, name: str) -> NDArray[np.floating]:
-        path, variable = self._located(name)
-        if path.suffix.lower() in arrays.SUFFIXES:
-            return arrays.open_array(path, variable).read().ravel()
-        from charset_normalizer import from_path
-
-        require(path.is_file() and path.stat().st_size < 2**24, f"{path} is no list of angles")
-        text = str(from_path(path).best() or "").lstrip("\ufeff")
-        try:
-            return np.array(re.findall(r"[^\s,;]+", re.sub("#.*", "", text)), float)
-        except ValueError:
-            raise InputError(f"{path} must hold only numbers, with decimal points") from None
+        if isinstance(given, str):
+            return arrays.open_array(*self.scanner.located(given, self.path))
+        return given

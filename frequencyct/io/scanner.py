@@ -14,7 +14,6 @@ from frequencyct.tomography import Geometry, Optics
 
 Axis = Literal["energies", "views", "rows", "bins"]
 
-_TURN = 2 * math.pi
 _OPTICS = ("energy_kev", "propagation_mm", "delta_beta")
 
 
@@ -95,13 +94,14 @@ class Scanner:
     def files(self) -> list[Path]:
         """The other files that it names."""
         names = self.flat, self.dark, self.angles_degrees, self.angles_radians
-        return [path for name in names if isinstance(name, str) and (path := self.located(name)[0])]
+        texts = [name for name in names if isinstance(name, str) and not name.startswith(":")]
+        return [self.located(text, self.folder)[0] for text in texts if text]
 
-    def located(self, name: str) -> tuple[Path | None, str | None]:
-        """The file and variable of ``path``, ``path:variable`` or ``:variable``."""
+    def located(self, name: str, own: Path) -> tuple[Path, str | None]:
+        """The file and variable of ``path``, ``path:variable``, or ``:variable`` in ``own``."""
         match = re.fullmatch(r"(|.*\.\w+):(.+)", name)
         file, variable = match.groups() if match else (name, None)
-        return self.folder / Path(file).expanduser() if file else None, variable
+        return self.folder / Path(file).expanduser() if file else own, variable
 
     def geometry(self, angles: NDArray[np.float64], bins: int) -> Geometry:
         """With the axis on the detector's middle. By default the image spans the detector."""
@@ -115,15 +115,3 @@ class Scanner:
         return Geometry(
             (side, side), (pixel, pixel), tuple(angles), bins, bin_mm, *distances, partial=True
         )
-
-
-def in_radians(angles: NDArray[np.floating], degrees: bool, name: str) -> NDArray[np.float64]:
-    """Refuses angles whose span fits only the other unit."""
-    span = float(np.ptp(angles))
-    if degrees:
-        require(span > _TURN + 0.5, f"{name} spans only {span:.3g} degrees: are these radians?")
-        require(span <= 1440, f"{name} spans {span:.0f} degrees, which is over four turns")
-    else:
-        require(span < 4 * _TURN, f"{name} spans {span:.0f} radians: these look like degrees")
-        require(span > 0.1, f"{name} spans only {span:.3g} radians")
-    return np.asarray(angles, np.float64) * (math.pi / 180 if degrees else 1)

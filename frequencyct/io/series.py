@@ -89,7 +89,7 @@ class Series:
             if not np.isfinite(hu).all():
                 raise damaged(file, "it holds NaN or infinite values")
             hu[hu < PADDING_BELOW_HU] = AIR_HU
-            if np.median(hu) > 600 or hu.min() >= 0:
+            if np.count_nonzero(hu > 600) > hu.size / 2 or hu.min() >= 0:
                 warnings.warn(f"{file}: its values do not look like HU", stacklevel=2)
         return slices
 

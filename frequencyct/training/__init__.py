@@ -10,9 +10,10 @@ from frequencyct.training.crops import (
     reoriented,
     trim,
 )
-from frequencyct.training.loop import Schedule, build, fit, require_positive
+from frequencyct.training.loop import build, fit, require_positive
 from frequencyct.training.networks import Hourglass, PlainCNN, UNet, pad_to_multiple, start_at_zero
 from frequencyct.training.pool import Example, Map, WholeLoss
+from frequencyct.training.schedules import Schedule
 from frequencyct.training.trained import Model, TrainedDenoiser
 
 __all__ = [

@@ -20,6 +20,7 @@ from frequencyct.training.boost import Boosted, gain_for
 from frequencyct.training.crops import crop_shape, extend, in_parts, trim
 from frequencyct.training.networks import UNet
 from frequencyct.training.pool import Example, Map, Pool
+from frequencyct.training.schedules import Schedule
 
 _BOOST = 0.3
 _BORDER = 16  # Samples added round a whole array, to keep the network's own padding away.
@@ -60,7 +61,7 @@ class TrainedDenoiser(Denoiser):
     steps: int = 4000
     scan_steps: int = 600
     rate: float = 3e-3
-    schedule: loop.Schedule = "warm-linear"
+    schedule: Schedule = "warm-linear"
     adam_betas: tuple[float, float] = (0.9, 0.95)
     validation: float = 0.0
     crop: int | None = 32

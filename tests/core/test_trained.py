@@ -6,8 +6,8 @@ from torch import nn
 
 from frequencyct import calls, create, training
 from frequencyct.training import checkpoints
-from frequencyct.training.loop import SCHEDULES
 from frequencyct.training.pool import Pool
+from frequencyct.training.schedules import SCHEDULES
 
 CPU = torch.device("cpu")
 

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from frequencyct import Geometry, InputError
 from frequencyct.simulate import phantoms
 from frequencyct.tomography import WINDOWS, adjoint, fbp, project, sampling, sampling_cpu
+from frequencyct.tomography.symmetry import Symmetry
 from frequencyct.units import hu_to_mu, mu_to_hu
 
 BEAMS = ["fan", "parallel"]
@@ -212,3 +213,17 @@ def test_mistakes_are_named():
         fbp(torch.zeros(40, 12), geometry, "hanning")
     with pytest.raises(InputError, match="needs views over 360 degrees"):
         fbp(torch.zeros(20, 12), geometry.subset(slice(20)))
+
+
+@pytest.mark.parametrize(
+    ("scanner", "lanes", "angles"),
+    [
+        ({"views": 1440}, 8, 181),
+        ({"views": 722}, 4, 181),
+        ({"views": 361}, 2, 181),
+        ({"views": 256, "beam": "parallel", "arc_degrees": 180}, 4, 65),
+    ],
+)
+def test_no_lane_is_left_empty(scanner, lanes, angles):
+    found = Symmetry.of(Geometry.covering((16, 16), 1.0, bins=24, **scanner))
+    assert (len(found.lanes), found.width, len(found.angles)) == (lanes, lanes, angles)
