@@ -10,7 +10,7 @@ from frequencyct.io.dicom_file import read_header
 from frequencyct.io.dicom_writer import write_derived
 from frequencyct.simulate import Simulation, simulate_scan
 
-for series in read_series(sys.argv[1]):
+for series in (one for one in read_series(sys.argv[1]) if one.instances):  # Only DICOM.
     middle = len(series) // 2
     hu, frames = series.hu[middle], read_header(series.files[middle])
     scan = simulate_scan(hu, series.pixel_mm, 0.25, photons=5e5)

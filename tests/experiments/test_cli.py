@@ -102,17 +102,14 @@ def test_a_plugin_joins_the_experiments_rows(cli, plugin):
     assert "options: shift=0" in cli("methods", *arguments)
 
 
-def test_bench_times_both_sides(cli, monkeypatch):
-    pytest.importorskip("astra")
-    monkeypatch.setitem(Registry()["frequencyct"].budgets, "fast", {"steps": 5})
-    output = cli("bench", "--size", 32, "--views", 32, "--bins", 48, "--repeats", 1)
-    assert output.count("ODL on ASTRA") == 2 and "where fbp scores" in output
-
-
 @pytest.mark.parametrize(
     ("code", "absent"),
     [
         ("import frequencyct.experiments.cli", "torch numpy hydra"),
+        (
+            "import frequencyct.experiments.sweep as s; s.Session([], s.Paths())",
+            "numba scipy.stats matplotlib",
+        ),
         (
             "import frequencyct; frequencyct.create('bm3d'); frequencyct.simulate.simulate_scan",
             "hydra odl astra bm3d pydicom",

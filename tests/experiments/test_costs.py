@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from frequencyct import Geometry, create
-from frequencyct.experiments import estimate, load, measure
+from frequencyct.experiments import devices, estimate, load
 from frequencyct.registry import Registry
 
 TRAINED = "method=noise2inverse", "budget=smoke", "dataset.slices_per_patient=null"
@@ -111,7 +111,7 @@ def test_a_methods_declared_work_is_what_it_does(name, make_scan, rng):
 def test_a_record_names_its_hardware(sweep):
     sweep("method=fbp", "device=cpu")
     record = json.loads(next(Path("out/store/cells").glob("*/*.json")).read_text())
-    assert record["hardware"] == measure.hardware(torch.device("cpu"))
+    assert record["hardware"] == devices.hardware(torch.device("cpu"))
     assert f"{torch.get_num_threads()} thread" in record["hardware"]
 
 

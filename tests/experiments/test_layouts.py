@@ -163,4 +163,10 @@ def test_the_open_set_is_its_listed_slices_however_many_are_there(
     series = layout.patients["R_006"]["series"]
     write_dicom(Path("more/R_006/a.dcm"), body, PatientID="R_006", SeriesInstanceUID=series)
     output = run("experiment=open", "--data", real_data, "--data", "more", "--dry-run")
-    assert "24 slices of 11 patients in the test" in output and "385 cells" in output
+    assert "24 slices of 11 patients in the test" in output and "495 cells" in output
+
+
+def test_a_named_patient_whose_folder_has_only_other_series(run, write_dicom, body):
+    write_dicom(Path("data/R_006/1.dcm"), body, PatientID="R_006")
+    output = run("dataset=open", "--data", "data", "dataset.patients=[R_006]", code=2)
+    assert "patients: R_006 has no series to use" in output

@@ -194,7 +194,8 @@ def test_the_open_experiment_has_the_papers_rows():
     ours = compose(["experiment=open"], Registry(), Paths())
     rows = {t.name: [row.variant.title for row in t.rows] for t in ours.tables}
     for table in ("1", "4"):
-        rows[table].remove("adaptct")
+        for extra in ("adaptct", "gaussian", "bilateral", "wavelet", "tv", "nlm"):
+            rows[table].remove(extra)
     assert rows == grids()[1]
     assert {variant.budget for variant in ours.variants} == {"fast"}
     assert {c.simulation["photons"] for t in ours.tables for c in t.columns} == {5e5}

@@ -7,7 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from frequencyct.experiments import load, measure
+from frequencyct.experiments import devices, load
 from frequencyct.experiments.cluster import sharding, slurm, supervisor
 from frequencyct.experiments.paths import Paths
 from frequencyct.experiments.plan import Cell
@@ -65,7 +65,7 @@ def test_joblib_gives_each_gpu_its_workers(sweep, orders, monkeypatch, arguments
 
 def test_a_shared_gpu_is_other_hardware(monkeypatch):
     monkeypatch.setattr(torch.cuda, "get_device_name", lambda device: "A100")
-    assert measure.hardware(torch.device("cuda"), 3) == "A100, shared by 3 workers"
+    assert devices.hardware(torch.device("cuda"), 3) == "A100, shared by 3 workers"
 
 
 @pytest.mark.parametrize("numbers", [(2, 0, 1), (1, 2, 3)])
