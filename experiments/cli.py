@@ -330,7 +330,7 @@ def methods(plugin: Plugins = None) -> None:
 
 @app.command()
 def bench(
-    part: Annotated[str, typer.Argument(metavar="[PART]", help="What to measure.")] = "all",
+    part: Annotated[str, typer.Argument(metavar="[PART]", help="What to measure.")] = "main",
     size: Annotated[int | None, typer.Option(min=32, max=2048, help="The image's side.")] = None,
     views: Annotated[int | None, typer.Option(min=16)] = None,
     bins: Annotated[int | None, typer.Option(min=16)] = None,
@@ -346,17 +346,18 @@ def bench(
     """Time the product beside its alternatives, and print Markdown.
 
     \b
-      all       The next three, at 256, 512 and 1024 pixels, or on the one scan that
+      main      The next three, at 256, 512 and 1024 pixels, or on the one scan that
                 --size, --views and --bins make of 512, 1440 and 720.
       speed     Python calls: reading, simulation, projection, retrieval and scores.
-      methods   Each method, and its training steps beside the device's limit.
+      methods   Each method in a sweep, beside an estimate for its published budget.
       commands  Start-up, planning, a sweep of a long series, the report and denoise.
+      training  Each method's training step, beside the device's rate of multiplying matrices.
       gpu       A GPU's scores beside the CPU's, and its times. It needs no Hydra, ODL or ASTRA.
       scale     Planning, status and tables for many cells, and a worker's memory.
     """
     with _plain_errors():
         shared = "speed", "methods", "commands"
-        require_known("part", part, ("all", *shared, "gpu", "scale"))
+        require_known("part", part, ("main", *shared, "training", "gpu", "scale"))
         usual = size or 512, views or 1440, bins or 720
         if part == "gpu":
             from frequencyct.experiments.bench import gpu
@@ -370,5 +371,5 @@ def bench(
         else:
             cases = [inputs.Case(*usual)] if size or views or bins else inputs.CASES
             suite.run(
-                shared if part == "all" else [part], cases, method or (), slices, repeats, device
+                shared if part == "main" else [part], cases, method or (), slices, repeats, device
             )

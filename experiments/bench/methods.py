@@ -1,4 +1,4 @@
-"""``frequencyct bench methods``: each method in a sweep, and how its training uses the device."""
+"""``frequencyct bench methods`` and ``training``: each method in a sweep, and one of its steps."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from frequencyct.experiments.bench.inputs import Case
 
 _LONGEST = 45  # Seconds. A method that would take longer is only estimated.
 _PATIENCE = 0.3  # Seconds of timed steps.
-_SIDE = 1024  # Of the matrices.
+_SIDE, _PRODUCTS = 1024, 30  # Of the matrices, and in a timed run.
 _NOTE = (
     "One sweep of one slice at fast, in which methods that train are fitted on that slice. Times "
     "include a method's own imports. Those with ~ are estimated from a few steps: for methods "
@@ -65,8 +65,7 @@ def run(case: Case, folder: Path, device: torch.device, names: Sequence[str]) ->
 def training(case: Case, device: torch.device, names: Sequence[str]) -> None:
     console.err.print("Timing training steps ...")
     geometry = case.geometry
-    matrix = torch.rand(_SIDE, _SIDE, device=device)
-    best = 2 * _SIDE**3 / timing.of_call(lambda: matrix @ matrix, device, 9).seconds
+    best = _matrix_rate(device)
 
     def step(name: str, budget: Budget) -> list[str]:
         work = _work(create(name, budget), geometry)
@@ -85,6 +84,18 @@ def training(case: Case, device: torch.device, names: Sequence[str]) -> None:
         "operations a second. A step is the network's passes and Adam's update, without the "
         "method's own sampling and loss. A large one is timed on a part.",
     )
+
+
+def _matrix_rate(device: torch.device) -> float:
+    """The best of several long runs. A lone product ends before a second thread is up to speed."""
+    matrix = torch.rand(_SIDE, _SIDE, device=device)
+
+    def products() -> None:
+        for _ in range(_PRODUCTS):
+            matrix @ matrix
+
+    least = min(timing.of_call(products, device, 1).seconds for _ in range(3))
+    return _PRODUCTS * 2 * _SIDE**3 / least
 
 
 def _work(method: Denoiser, geometry: Geometry) -> Work:

@@ -51,6 +51,7 @@ def run(
         if "methods" in parts:
             for case in cases:
                 methods.run(case, folders[case], device, names or built_in)
+        if "training" in parts:
             methods.training(cases[len(cases) // 2], device, names or built_in)
         if "commands" in parts:
             commands.run(cases[0], folders[cases[0]], slices, repeats)

@@ -14,7 +14,7 @@ import pytest
 import tifffile
 
 from frequencyct import Geometry
-from frequencyct.experiments.bench import timing
+from frequencyct.experiments.bench import methods, timing
 from frequencyct.experiments.datasets.layouts import LAYOUTS
 from frequencyct.registry import Registry
 from frequencyct.simulate import phantoms
@@ -121,6 +121,7 @@ def test_every_shown_command_runs(files, cli, monkeypatch):
         return timing.Timing(1, 1)
 
     monkeypatch.setattr(timing, "_run", in_this_process)
+    monkeypatch.setattr(methods, "_SIDE", 64)
     for name, budget in product(("frequencyct", "zsn2n", "adaptct"), ("fast", "smoke")):
         monkeypatch.setitem(Registry()[name].budgets, budget, {"steps": 2})
     done = set()
