@@ -1,6 +1,7 @@
 import re
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from frequencyct.experiments import experiment_file, load
@@ -9,6 +10,7 @@ from frequencyct.experiments.paths import Paths
 from frequencyct.registry import Registry
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
+RESULTS = DOCS.parent / "results"
 
 
 def examples(page):
@@ -75,8 +77,21 @@ def test_the_experiment_examples(data, run, number, tables):
 
 
 def test_every_link_leads_to_a_file_and_heading():
-    for page in (*DOCS.glob("*.md"), DOCS.parent / "README.md"):
+    for page in (*DOCS.glob("*.md"), DOCS.parent / "README.md", RESULTS / "README.md"):
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            text = (page.parent / file if file else page).read_text()
+            text = (page.parent / file if file else page).read_text(errors="replace")
             headings = [re.sub(r"[^\w -]", "", one.lower()) for one in re.findall("# (.*)", text)]
             assert not anchor or anchor in [one.replace(" ", "-") for one in headings], page
+
+
+def test_the_readmes_table_is_that_of_the_published_cells():
+    cells = pd.read_csv(RESULTS / "open" / "metrics.csv").query("variant.isna()")
+    means = cells.pivot_table("psnr", "dose", "method")
+    header, *rows = re.findall(
+        r"^\| (?:Dose|\d+%) .*", (DOCS.parent / "README.md").read_text(), re.M
+    )
+    assert len(rows) == 2
+    for row in rows:
+        dose, *shown = map(float, re.findall(r"[\d.]+", row))
+        found = means.loc[dose / 100, re.findall("`(.*?)`", header)]
+        assert shown == pytest.approx(list(found), abs=0.005)

@@ -20,7 +20,7 @@ from frequencyct.registry import Registry
 from frequencyct.simulate import phantoms
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), ROOT / "results" / "README.md"]
+PAGES = [ROOT / "README.md", ROOT / "results" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 ELSEWHERE = (
     r"^(python3 -m venv|pip |pytest)"  # In .ci/run.
@@ -28,20 +28,20 @@ ELSEWHERE = (
     r"|frequencyct download"  # In test_download.py, from a mirror.
     r"|bench gpu"  # In test_cli.py, without Hydra.
 )
+DROPPED = r"^(OMP_NUM_THREADS=1 |\.venv/bin/)| > \S+$| hydra/launcher=joblib"  # In test_plugins.py.
 SCANNER = "simulation.views=32 simulation.bins=48 simulation.projector=native"
-SWEEP = f"budget=smoke {SCANNER} seed=0 figures=false dataset.slices_per_patient=1"
+SWEEP = f"budget=smoke {SCANNER} seed=0 figures=false dataset.slices_per_patient=1 --debug"
 LUNG = (
     "dataset.size=32 datasets.lung.patients=[lung-000] datasets.lung.training_patients=[lung-100]"
 )
 SMALLER = {
     r" (sweep|tune)\b(?!.*(\bmethod=|--experiment))": "method=fbp",
     r" (sweep|tune)\b": SWEEP,
-    r" (sweep|tune)\b(?!.*launcher)": "--debug",
     r" tune ": "--trials 2 method=lowpass",
-    r"experiment=open": "method=fbp,bm3d,frequencyct",
-    r"experiment=task": "method=lowpass dose=0.1 table=task",
+    r"experiment=open(?!.*method=)": "method=fbp,bm3d,frequencyct",
+    r"sweep method=": "method=fbp,frequencyct",  # The demo's slice cannot be made small.
+    r"experiment=task": "method=lowpass table=task",
     r"experiment=neighbor2inverse|dataset=lung": LUNG,
-    r"hydra/launcher": "table=1 shards=1 hydra.launcher.n_jobs=1",
     r"figure\.zoom": "figure.zoom=[16,16,8] figures=false",
     r" calibrate .*dataset=lidc": "--to 25 dose=0.1",
     r" calibrate ": f"{SCANNER} --count 2",
@@ -125,8 +125,7 @@ def test_every_shown_command_runs(files, cli, monkeypatch):
     for name, budget in product(("frequencyct", "zsn2n", "adaptct"), ("fast", "smoke")):
         monkeypatch.setitem(Registry()[name].budgets, budget, {"steps": 2})
     done = set()
-    for line in dict.fromkeys(shown()):
-        line = re.sub(r"^(OMP_NUM_THREADS=1 |\.venv/bin/)| > \S+$", "", line)
+    for line in dict.fromkeys(re.sub(DROPPED, "", line) for line in shown()):
         if re.search(ELSEWHERE, line):
             continue
         words = WORDS | {"DIR": "named" if re.search(NAMED, line) else "ct"}
@@ -136,6 +135,8 @@ def test_every_shown_command_runs(files, cli, monkeypatch):
         if program == "python":
             monkeypatch.setattr(sys, "argv", arguments)
             exec((ROOT / arguments[0]).read_text(), {})
+        elif program == "cp":
+            shutil.copytree(*arguments[1:])
         else:
             assert program == "frequencyct", line
             more = " ".join(added for kind, added in SMALLER.items() if re.search(kind, line))
