@@ -72,10 +72,12 @@ def test_input_and_target_never_share_a_layer(rng):
 
 
 def test_the_alternative_in_bench_builds_the_same_bank(rng):
-    from frequencyct.experiments.bench.speed import _unfolded_bank
+    from frequencyct.experiments.bench import plain
 
     y = torch.rand(32, 32, generator=rng)
-    assert (_unfolded_bank(y) == pixel_bank(y, 20)).float().mean() > 0.85  # The rest are ties.
+    assert (
+        plain.pixel_bank(y, 20) == pixel_bank(y, 20)
+    ).float().mean() > 0.85  # The rest are ties.
 
 
 def test_the_search_needs_little_memory_beyond_the_bank(rng):

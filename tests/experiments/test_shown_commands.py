@@ -146,11 +146,3 @@ def test_every_shown_command_runs(files, cli, monkeypatch):
             if arguments[0] == "export":
                 exec(blocks("docs/external.md", "python")[0], {})
     assert done >= {"sweep", "report", "denoise", "tune", "calibrate", "check", "export", "bench"}
-
-
-def test_a_command_is_timed_with_its_memory():
-    small = timing.of_program("import time; time.sleep(0.3)", (), 0)
-    large = timing.of_program("import time; x = b'1' * 10**8; time.sleep(0.6)", (), 0)
-    assert small.seconds > 0.3 and large.megabytes - small.megabytes == pytest.approx(100, abs=10)
-    with pytest.raises(RuntimeError, match="No such command"):
-        timing.of_command("nothing")

@@ -113,12 +113,12 @@ def test_settings_as_windows_saves_them(sweep, saved):
     ("text", "message"),
     [
         ("methods:\n\tlowpass: {}", "line 2"),
-        ("methods: {lowpass: {radius: 1, radius: 2}}", "duplicate key"),
+        ("methods: {lowpass: {radius: 1, radius: 2}}", "radius is given twice"),
         ("method: {}", "Did you mean methods"),
         ("methods: {lowpas: {radius: 1}}", "Did you mean lowpass"),
         ("methods: {lowpass: {radius: '0,5'}}", "valid number"),
-        ("- methods.lowpass.radius=1", "must start with"),
-        ("", "methods has no default"),
+        ("- methods.lowpass.radius=1", "must hold lines such as"),
+        ("", "it is empty"),
     ],
 )
 def test_bad_settings_name_the_cause(sweep, text, message):
