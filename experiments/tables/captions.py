@@ -5,7 +5,7 @@ from itertools import groupby
 
 from frequencyct.experiments.console import counted
 from frequencyct.experiments.overrides import spell_all
-from frequencyct.experiments.plan import FITTED, Plan
+from frequencyct.experiments.plan import FITTED, Plan, Variant
 from frequencyct.experiments.results import Results, describe_geometry
 from frequencyct.experiments.tables import inference
 from frequencyct.experiments.tables.summary import CONVERGED_DB, Entry, Summary, dose_text
@@ -61,11 +61,7 @@ def notes(columns: Sequence[Summary]) -> list[str]:
     ]
     clean = {one.title: None for one in variants if one.trained_on == "clean-pairs"}
     found += [f"Trained with clean data, so not self-supervised: {', '.join(clean)}."] * bool(clean)
-    meanings = {
-        f"{one.name} is {one.method} {spell_all(one.overrides)}".strip(): None
-        for one in variants
-        if one.name
-    }
+    meanings = _meanings(variants)
     found += [f"{'; '.join(meanings)}."] * bool(meanings)
     for one in columns:
         amiss: dict[str, dict[str, None]] = {}
@@ -75,6 +71,17 @@ def notes(columns: Sequence[Summary]) -> list[str]:
                 amiss.setdefault(note, {})[entry.variant.title] = None
         found += [f"{', '.join(who)} on {one.title}: {note}." for note, who in amiss.items()]
     return list(dict.fromkeys(found))
+
+
+def _meanings(variants: Sequence[Variant]) -> list[str]:
+    """Each name once, with the options that all its rows share. Their labels have the rest."""
+    shared: dict[tuple[str, str], dict[str, object]] = {}
+    for one in (one for one in variants if one.name):
+        so_far = shared.get((one.name, one.method), one.overrides)
+        shared[one.name, one.method] = dict(o for o in so_far.items() if o in one.overrides.items())
+    return [
+        f"{name} is {method} {spell_all(own)}".strip() for (name, method), own in shared.items()
+    ]
 
 
 def of_scores(columns: Sequence[Summary]) -> list[str]:

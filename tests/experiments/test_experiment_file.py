@@ -49,6 +49,16 @@ def test_a_file_with_named_variants(cli, data):
     assert "4 cells, 0 to run" in cli("sweep", *again, *scanner)
 
 
+def test_a_name_with_several_rows_is_explained_once(cli):
+    Path("mine.yaml").write_text("variants: {soft: {method: wavelet, domain: image}}")
+    scanner = "simulation.views=48", "simulation.bins=60", "simulation.projector=native"
+    rows = "method=soft", "methods.wavelet.strength=2,3"
+    cli("sweep", "--experiment", "mine.yaml", "--out", "out", *rows, *scanner)
+    table = Path("out/tables/table1.md").read_text()
+    assert "| soft strength=2 |" in table and "| soft strength=3 |" in table
+    assert "soft is wavelet domain=image." in table.splitlines()
+
+
 @pytest.mark.parametrize(
     "saved",
     [
