@@ -11,13 +11,14 @@ from frequencyct.denoiser import Work
 from frequencyct.training.loop import exact_convolutions
 
 _PROBED = {"cpu": 192**2, "cuda": 1024**2}  # The most samples in a timed step.
+_STEPS, _PATIENCE = 12, 0.15  # Timing ends after so many steps, or seconds.
 
 
-def step_seconds(work: Work, device: torch.device, patience: float = 0.15) -> float:
-    """From steps that take about ``patience`` seconds in all. A large one is timed on a part."""
+def step_seconds(work: Work, device: torch.device) -> float:
+    """The median of a few. A large one is timed on a part."""
     network, sample, scale = _probe(work, device)
     optimiser, times = torch.optim.AdamW(network.parameters(), 0, fused=True), list[float]()
-    while len(times) < 2 or (len(times) < 80 * patience and sum(times) < patience):
+    while len(times) < 2 or (len(times) < _STEPS and sum(times) < _PATIENCE):
         start = time.perf_counter()
         with exact_convolutions():
             loss = network(sample).square().mean()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -13,7 +14,6 @@ from frequencyct.experiments.bench import output, timing
 from frequencyct.experiments.bench.inputs import Case
 
 _LONGEST = 45  # Seconds. A method that would take longer is only estimated.
-_PATIENCE = 0.3  # Seconds of timed steps.
 _SIDE, _PRODUCTS = 1024, 30  # Of the matrices, and in a timed run.
 _NOTE = (
     "One sweep of one slice at fast, in which methods that train are fitted on that slice. Times "
@@ -69,7 +69,7 @@ def training(case: Case, device: torch.device, names: Sequence[str]) -> None:
 
     def step(name: str, budget: Budget) -> list[str]:
         work = _work(create(name, budget), geometry)
-        seconds = pace.step_seconds(work, device, _PATIENCE)
+        seconds = min(pace.step_seconds(work, device) for _ in range(3))  # Best, as the rate is.
         return [
             f"{1e3 * seconds:,.1f}",
             f"{pace.step_operations(work, device) / seconds / best:.0%}",
@@ -80,21 +80,24 @@ def training(case: Case, device: torch.device, names: Sequence[str]) -> None:
         f"Training steps at {case}",
         ("Method", "At fast (ms)", "Of the rate", "At published (ms)", "Of the rate"),
         ([name, *step(name, "fast"), *step(name, "published")] for name in trained),
-        f"The rate is that of a product of two {_SIDE}x{_SIDE} matrices: {best / 1e9:,.0f} billion "
-        "operations a second. A step is the network's passes and Adam's update, without the "
-        "method's own sampling and loss. A large one is timed on a part.",
+        f"The rate is that of torch's fastest product of two {_SIDE}x{_SIDE} matrices: "
+        f"{best / 1e9:,.0f} billion operations a second. A step is the network's passes and Adam's "
+        "update, without the method's own sampling and loss. A large one is timed on a part.",
     )
 
 
 def _matrix_rate(device: torch.device) -> float:
     """The best of several long runs. A lone product ends before a second thread is up to speed."""
     matrix = torch.rand(_SIDE, _SIDE, device=device)
+    forms = [matrix]
+    if device.type == "cpu" and torch.backends.mkldnn.is_available():  # type: ignore[no-untyped-call]
+        forms.append(matrix.to_mkldnn())  # oneDNN uses AMD's AVX-512, which MKL leaves idle.
 
-    def products() -> None:
+    def products(form: torch.Tensor) -> None:
         for _ in range(_PRODUCTS):
-            matrix @ matrix
+            torch.nn.functional.linear(form, form)
 
-    least = min(timing.of_call(products, device, 1).seconds for _ in range(3))
+    least = min(timing.of_call(partial(products, form), device, 1).seconds for form in forms * 3)
     return _PRODUCTS * 2 * _SIDE**3 / least
 
 

@@ -31,6 +31,8 @@ def run(case: Case, folder: Path, device: torch.device, repeats: int) -> None:
         a, b = (timing.of_call(one, device, repeats) for one in (ours, theirs))
         return Duel(work, a, alternative, b.times(scale))
 
+    # A first call that compiles for seconds would pass for a long one, which is timed just once.
+    pixel_bank(torch.rand(_BLOCK, _BLOCK, device=device), _BANK)
     output.duels(f"Python calls at {case}", _duels(case, folder, device, duel))
 
 

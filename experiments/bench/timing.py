@@ -2,10 +2,10 @@
 
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -61,13 +61,20 @@ def _run(command: list[str]) -> Timing:
                 family = process, *process.children(recursive=True)
                 peaks.append(max(one.memory_info().rss for one in family))
 
-    with tempfile.TemporaryFile("w+") as log:
-        start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=log, stderr=log)
-        threading.Thread(target=watch, args=[psutil.Process(process.pid)], daemon=True).start()
-        code, seconds = process.wait(), time.perf_counter() - start
-        done.set()
-        if code:
-            log.seek(0)
-            raise RuntimeError(f"{' '.join(command[4:])} failed: {log.read()[-2000:]}")
+    start = time.perf_counter()
+    with (
+        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process,
+        ThreadPoolExecutor(2) as pool,
+    ):
+        assert process.stdout
+        # It ends with the command's last child, which would slow whatever is timed next.
+        log = pool.submit(process.stdout.read)
+        pool.submit(watch, psutil.Process(process.pid))
+        try:
+            code, seconds = process.wait(), time.perf_counter() - start
+        finally:
+            done.set()
+    if code:
+        end = log.result()[-2000:].decode(errors="replace")
+        raise RuntimeError(f"{' '.join(command[4:])} failed: {end}")
     return Timing(seconds, max(peaks) / 1e6)

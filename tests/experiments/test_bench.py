@@ -23,6 +23,13 @@ def test_a_command_is_timed_with_its_memory():
         timing.of_command("nothing")
 
 
+def test_a_commands_children_end_before_the_next_timing():
+    child = "import time; time.sleep(0.5); open('ended', 'w')"
+    parent = "import subprocess, sys; subprocess.Popen([sys.executable, '-c', sys.argv[1]])"
+    timing.of_program(parent, (child,), 0)
+    assert Path("ended").exists()
+
+
 def test_the_readers_agree():
     CASE.write_dicom(Path("dicom"), 3)
     CASE.write_nifti(Path("volume.nii.gz"), 3)
