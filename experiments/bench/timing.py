@@ -56,7 +56,7 @@ def _run(command: list[str]) -> Timing:
     done, peaks = threading.Event(), [0]
 
     def watch(process: psutil.Process) -> None:
-        while not done.wait(0.05 if len(peaks) < 20 else 0.25):
+        while not done.wait(min(0.01 * len(peaks), 0.25)):
             with suppress(psutil.Error):
                 family = process, *process.children(recursive=True)
                 peaks.append(max(one.memory_info().rss for one in family))
