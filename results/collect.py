@@ -19,6 +19,7 @@ PLOTS = {
     "seeds": [],
     "task": ["task-noise", "task-transfer"],
     "neighbor2inverse": [],
+    "variants": [],
 }
 PICTURED = "fbp", "bm3d", "frequencyct", "adaptct"
 
