@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from frequencyct.experiments.results import Results
+    from frequencyct.experiments.report.results import Results
 
 __all__ = ["load"]
 
 
 def load(out: str | os.PathLike[str], protocol: str | None = None) -> Results:
     """A sweep's rows, with their exact scans, references and images."""
-    from frequencyct.experiments.results import Results
-    from frequencyct.experiments.store import Store
+    from frequencyct.experiments.report.results import Results
+    from frequencyct.experiments.store.store import Store
 
     store = Store.open(Path(out).expanduser())
     return Results(store, store.read_plan(), protocol)

@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 
 from frequencyct.errors import InputError
-from frequencyct.experiments.cluster import processes
-from frequencyct.experiments.paths import Paths
+from frequencyct.experiments.config.paths import Paths
+from frequencyct.experiments.run.cluster import processes
 from frequencyct.options import require_known
 
 app = typer.Typer(
@@ -129,7 +129,7 @@ def sweep(
     with _plain_errors(debug):
         if not (debug or dry_run or any("hydra/launcher" in one for one in overrides or ())):
             processes.context()  # It loads torch for the workers while this process loads its own.
-        from frequencyct.experiments.sweep import sweep
+        from frequencyct.experiments.commands.sweep import sweep
 
         files = map(_path, (slices, settings, experiment, out, geometry, regions))
         paths = Paths(_paths(data), _paths(low_dose), _paths(plugin), *files)
@@ -163,7 +163,7 @@ def tune(
       frequencyct sweep --data ct --settings runs/tune/settings.yaml
     """
     with _plain_errors(debug):
-        from frequencyct.experiments.tune import tune
+        from frequencyct.experiments.commands.tune import tune
 
         paths = Paths(_paths(data), _paths(low_dose), _paths(plugin), out=_path(out))
         fine = tune(overrides or (), paths, trials, debug)
@@ -190,7 +190,7 @@ def calibrate(
       frequencyct calibrate --data full --low-dose quarter dose=0.25
     """
     with _plain_errors():
-        from frequencyct.experiments.calibrate import calibrate
+        from frequencyct.experiments.commands.calibrate import calibrate
 
         calibrate(overrides or (), Paths(_paths(data), _paths(low_dose)), to, count)
 
@@ -214,7 +214,7 @@ def download(
 ) -> None:
     """Get an open dataset's fixed patients, or say how to get a restricted one."""
     with _plain_errors():
-        from frequencyct.experiments.datasets.download import download
+        from frequencyct.experiments.commands.download import download
 
         fine = download(dataset, data.expanduser(), split, patient or (), mirror, dry_run)
     raise typer.Exit(0 if fine else 1)
@@ -227,7 +227,7 @@ def check(
 ) -> None:
     """Run the conformance checks. Overrides: budget= (default smoke), methods.METHOD.FIELD=."""
     with _plain_errors():
-        from frequencyct.experiments.check import check
+        from frequencyct.experiments.commands.check import check
 
         fine = check(method, overrides or ())
     raise typer.Exit(0 if fine else 1)
@@ -244,7 +244,7 @@ def export(
     """Write a sweep's scans, without references, for a method that runs elsewhere."""
     with _plain_errors():
         from frequencyct.experiments import load
-        from frequencyct.experiments.export import export
+        from frequencyct.experiments.commands.export import export
 
         export(load(folder), (to or folder / "export").expanduser(), format)
 
@@ -281,7 +281,7 @@ def denoise(
       budget=  seed=  device=  units=hu|other  variable=  methods.METHOD.FIELD=  geometry.KEY=
     """
     with _plain_errors(debug):
-        from frequencyct.experiments.denoise import Request, denoise
+        from frequencyct.experiments.commands.denoise import Request, denoise
 
         files = _paths(plugin), _path(geometry), _path(projections)
         request = Request(source.expanduser(), target.expanduser(), method, *files, overwrite)
@@ -299,9 +299,9 @@ def report(folder: Out, overrides: Overrides = None, regions: Regions = None) ->
       figure.dose=  figure.zoom=[ROW,COLUMN,SIDE]  figure.window=lung  figure.methods=[A,B]
     """
     with _plain_errors():
-        from frequencyct.experiments import report
+        from frequencyct.experiments.commands.report import report
 
-        counts = report.again(folder, overrides or (), _path(regions))
+        counts = report(folder, overrides or (), _path(regions))
     raise typer.Exit(1 if counts["failed"] else 0)
 
 
@@ -309,8 +309,9 @@ def report(folder: Out, overrides: Overrides = None, regions: Regions = None) ->
 def status(folder: Out) -> None:
     """Count the cells done, missing, skipped and failed, with reasons."""
     with _plain_errors():
-        from frequencyct.experiments import load, status
-        from frequencyct.experiments.cluster import slurm
+        from frequencyct.experiments import load
+        from frequencyct.experiments.commands import status
+        from frequencyct.experiments.run.cluster import slurm
 
         counts = status.show(results := load(folder))
         if arrays := slurm.still_queued(results.store):
@@ -322,10 +323,10 @@ def status(folder: Out) -> None:
 def methods(plugin: Plugins = None) -> None:
     """List the methods and their options."""
     with _plain_errors():
-        from frequencyct.experiments import methods_list
+        from frequencyct.experiments.commands.methods import show
         from frequencyct.registry import Registry
 
-        methods_list.show(Registry(_paths(plugin)))
+        show(Registry(_paths(plugin)))
 
 
 @app.command()
@@ -360,11 +361,11 @@ def bench(
         require_known("part", part, ("main", *shared, "training", "gpu", "scale"))
         usual = size or 512, views or 1440, bins or 720
         if part == "gpu":
-            from frequencyct.experiments.bench import gpu
+            from frequencyct.experiments.commands.bench import gpu
 
             gpu.run(*usual, repeats, device, budget)
             return
-        from frequencyct.experiments.bench import inputs, scale, suite
+        from frequencyct.experiments.commands.bench import inputs, scale, suite
 
         if part == "scale":
             scale.run(cells, inputs.Case(*usual))

@@ -12,11 +12,11 @@ import torch
 from numpy.typing import NDArray
 
 from frequencyct.scan import Scan
+from frequencyct.scan_set import FitScope
 from frequencyct.tomography import Geometry
 
 Budget = Literal["published", "fast", "smoke"]
 Domain = Literal["sinogram", "image"]
-FitScope = Literal["scan", "volume", "training-set"]
 TrainedOn = Literal["nothing", "noisy-scans", "clean-pairs", "external-weights", "unstated"]
 
 

@@ -18,8 +18,9 @@ from types import ModuleType
 from typing import Any
 
 from frequencyct import keys, options
-from frequencyct.denoiser import Budget, Denoiser, FitScope, TrainedOn
+from frequencyct.denoiser import Budget, Denoiser, TrainedOn
 from frequencyct.errors import InputError, require
+from frequencyct.scan_set import FitScope
 
 ENTRY_POINTS = "frequencyct.denoisers"
 

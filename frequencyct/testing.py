@@ -14,6 +14,7 @@ from frequencyct.denoiser import Budget, Denoiser
 from frequencyct.errors import Declined
 from frequencyct.metrics.scale import UNCHANGED, scale_problem
 from frequencyct.scan import Scan
+from frequencyct.scan_set import scan_alone
 from frequencyct.stacks import Stack
 from frequencyct.tomography import Geometry
 from frequencyct.tomography.counts import CountModel
@@ -110,7 +111,7 @@ def _run(method: Denoiser, geometry: Geometry, on_a_set: bool) -> tuple[Scan, An
     scan, rng = make_scan(geometry, stack="stack" in method.needs), calls.seed_everything("0")
     targets = method.trained_on == "clean-pairs" and method.fit_scope != "scan"
     if not (on_a_set or targets):
-        return scan, method.fit([scan], rng).denoise(scan, rng)
+        return scan, method.fit(scan_alone(scan), rng).denoise(scan, rng)
     stack = bool({"stack", "training-stack"} & set(method.needs))
     scans = [make_scan(geometry, seed, stack) for seed in (1, 2, 3)]
     for one in scans if targets else ():

@@ -81,6 +81,7 @@ def write_dicom():
             "SOPClassUID": uid.CTImageStorage,
             "Modality": "CT",
             "PatientID": "p1",
+            "PatientIdentityRemoved": "YES",
             "StudyInstanceUID": uid.generate_uid(entropy_srcs=["study", patient]),
             "SeriesInstanceUID": uid.generate_uid(entropy_srcs=["series", patient]),
             "ImageType": ["ORIGINAL", "PRIMARY", "AXIAL"],

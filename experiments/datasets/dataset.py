@@ -9,14 +9,14 @@ from typing import Any
 from frequencyct import options
 from frequencyct.errors import require
 from frequencyct.experiments import console
+from frequencyct.experiments.config.overrides import spell_all
+from frequencyct.experiments.config.selection import Selection, Split
 from frequencyct.experiments.console import counted
 from frequencyct.experiments.datasets import pairs
 from frequencyct.experiments.datasets.holdings import Folder, Holding, Named
-from frequencyct.experiments.datasets.selection import Pick, Selection, evenly
+from frequencyct.experiments.datasets.selection import Pick, evenly
 from frequencyct.experiments.datasets.slice_list import Listed
-from frequencyct.experiments.datasets.splits import Split
-from frequencyct.experiments.overrides import spell_all
-from frequencyct.experiments.plan import About
+from frequencyct.experiments.store.plan import About
 from frequencyct.io import Catalog, Series
 
 PATIENT_OPTIONS: dict[Split, str] = {
@@ -100,6 +100,11 @@ class Dataset:
             taken |= set(self.patients("tune") if (split, self.split) == ("train", "tune") else ())
         own = self.holding.patients(split) if given is None else given
         return [patient for patient in own if patient not in taken]
+
+    def label_of(self, name: str) -> str | None:
+        """The label of the scored patient whom the user calls ``name``, if it holds one."""
+        scored = self.catalog(self.split).series
+        return next((s.patient for s in scored if name in (s.patient, s.patient_id)), None)
 
     def catalog(self, split: Split) -> Catalog:
         if split not in self._catalogs:

@@ -10,20 +10,16 @@ from typing import Any
 
 from frequencyct import options
 from frequencyct.errors import InputError, require
+from frequencyct.experiments.config.paths import Paths
+from frequencyct.experiments.config.selection import FOLDERS, Selection, Split
 from frequencyct.experiments.datasets import holdings, slice_list
 from frequencyct.experiments.datasets.dataset import GENERATED, PATIENT_OPTIONS, Dataset
 from frequencyct.experiments.datasets.holdings import Folder, Holding, Named
 from frequencyct.experiments.datasets.layouts import LAYOUTS
 from frequencyct.experiments.datasets.lungs import Lungs
 from frequencyct.experiments.datasets.measured import Measured, holds_projections
-from frequencyct.experiments.datasets.selection import Selection
-from frequencyct.experiments.datasets.splits import Split
-from frequencyct.experiments.paths import Paths
 from frequencyct.io import Catalog, Series, read_series
 from frequencyct.simulate import lesions
-
-FOLDERS = "folders"
-"""In place of a dataset's name: each folder that was given, as a dataset of its own."""
 
 _DEMO_FILE = "explicit_VR-UN.dcm"
 

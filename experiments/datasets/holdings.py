@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Protocol
 
 from frequencyct.errors import require
+from frequencyct.experiments.config.selection import Selection, Split
 from frequencyct.experiments.datasets.layouts import LAYOUTS, LOW, Layout
-from frequencyct.experiments.datasets.selection import Selection
-from frequencyct.experiments.datasets.splits import Split, Splits
+from frequencyct.experiments.datasets.splits import Splits
 from frequencyct.io import Catalog, Series, find_series
 from frequencyct.io.dicom_file import Frame, read_header
 from frequencyct.io.folder import catalogue, walk

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from frequencyct import keys
-from frequencyct.experiments.datasets.splits import Split
+from frequencyct.experiments.config.selection import Split
 from frequencyct.io.dicom_file import Frame
 from frequencyct.io.nifti import SUFFIX
 

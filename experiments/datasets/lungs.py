@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from frequencyct.experiments.datasets.selection import Selection
-from frequencyct.experiments.datasets.splits import Split
+from frequencyct.experiments.config.selection import Selection, Split
 from frequencyct.io import Catalog, Series
 from frequencyct.simulate import phase_contrast
 from frequencyct.simulate.lung import PIXEL_MM, Lung

@@ -10,7 +10,8 @@ import numpy as np
 
 from frequencyct import keys
 from frequencyct.errors import require
-from frequencyct.experiments import console, scan_files
+from frequencyct.experiments import console
+from frequencyct.experiments.config import scan_files
 from frequencyct.experiments.datasets.holdings import Folder
 from frequencyct.io import Catalog, Series, arrays
 from frequencyct.io.folder import walk

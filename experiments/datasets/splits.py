@@ -3,12 +3,11 @@
 import warnings
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, get_args
+from typing import get_args
 
 from frequencyct.errors import require
+from frequencyct.experiments.config.selection import Split
 from frequencyct.io import Catalog, find_series
-
-Split = Literal["train", "tune", "test"]
 
 
 class Splits:

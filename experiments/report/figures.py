@@ -17,10 +17,10 @@ from scipy import stats
 from skimage.filters import window
 
 from frequencyct import options
+from frequencyct.experiments.config.view import Figure
+from frequencyct.experiments.report.results import Results
 from frequencyct.experiments.report.shots import Shot
-from frequencyct.experiments.results import Results
-from frequencyct.experiments.store import Array
-from frequencyct.experiments.view import Figure
+from frequencyct.experiments.store.store import Array
 from frequencyct.methods.frequencyct import FrequencyCT
 from frequencyct.simulate import Simulation
 

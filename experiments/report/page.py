@@ -11,13 +11,13 @@ import jinja2
 import numpy as np
 from skimage.transform import downscale_local_mean
 
+from frequencyct.experiments.config.view import WINDOWS, View
+from frequencyct.experiments.report.results import Results
 from frequencyct.experiments.report.shots import Shot
-from frequencyct.experiments.results import Results
-from frequencyct.experiments.store import Array
-from frequencyct.experiments.tables import costs, inference, scores
-from frequencyct.experiments.tables.model import Table
-from frequencyct.experiments.tables.summary import Summary
-from frequencyct.experiments.view import WINDOWS, View
+from frequencyct.experiments.report.tables import costs, inference, scores
+from frequencyct.experiments.report.tables.model import Table
+from frequencyct.experiments.report.tables.summary import Summary
+from frequencyct.experiments.store.store import Array
 
 IMAGE_BYTES = 8_000_000
 """Scans join the viewer until their images would take more than this."""

@@ -10,9 +10,9 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.patches import Patch, Rectangle
 
 from frequencyct.experiments.report.shots import Shot
-from frequencyct.experiments.store import Array
-from frequencyct.experiments.tables.summary import Summary
-from frequencyct.experiments.tables.task import Tasks
+from frequencyct.experiments.report.tables.summary import Summary
+from frequencyct.experiments.report.tables.task import Tasks
+from frequencyct.experiments.store.store import Array
 from frequencyct.metrics import regions, spectra
 from frequencyct.metrics.spectra import PixelSize
 

@@ -10,12 +10,12 @@ from scipy import ndimage
 
 from frequencyct import options
 from frequencyct.errors import require
-from frequencyct.experiments.overrides import spell
-from frequencyct.experiments.plan import Plan
-from frequencyct.experiments.results import Results
-from frequencyct.experiments.store import Array
-from frequencyct.experiments.tables.summary import Entry, Summary, named
-from frequencyct.experiments.view import Figure
+from frequencyct.experiments.config.overrides import spell
+from frequencyct.experiments.config.view import Figure
+from frequencyct.experiments.report.results import Results
+from frequencyct.experiments.report.tables.summary import Entry, Summary, named
+from frequencyct.experiments.store.plan import Plan
+from frequencyct.experiments.store.store import Array
 
 _MOST = 24  # Scans.
 _PANELS = 40  # Of one scan.

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from frequencyct import keys
 from frequencyct.errors import InputError, require
 from frequencyct.limits import MAX_SIDE
 from frequencyct.units import AIR_HU
@@ -45,6 +46,8 @@ class Series:
         thickness_mm, kernel: As its header has them. A NIfTI file has its spacing, and no kernel.
         description: Free text, which must not be stored.
         instances: Each DICOM slice's SOP instance UID.
+        patient_id: The user's own name for the patient, if ``patient`` is a `pseudonym`. It must
+            not be stored.
     """
 
     patient: str
@@ -62,6 +65,7 @@ class Series:
     kernel: str = ""
     description: str = field(default="", repr=False)
     instances: tuple[str, ...] = field(default=(), repr=False)
+    patient_id: str = field(default="", repr=False)
 
     def __post_init__(self) -> None:
         require(
@@ -103,6 +107,14 @@ class Catalog:
 
     def left_out_summary(self) -> str:
         return ", ".join(f"{reason}: {count}" for reason, count in sorted(self.left_out.items()))
+
+
+def pseudonym(*unguessable: object) -> str:
+    """A patient's label, from values that only a holder of the data knows, such as pixels.
+
+    Never give it a name or a record number alone: trying every one would undo the hash.
+    """
+    return "patient-" + keys.digest(*unguessable)[:8]
 
 
 def damaged(path: Path, cause: str) -> InputError:

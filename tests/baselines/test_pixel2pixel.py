@@ -72,7 +72,7 @@ def test_input_and_target_never_share_a_layer(rng):
 
 
 def test_the_alternative_in_bench_builds_the_same_bank(rng):
-    from frequencyct.experiments.bench import plain
+    from frequencyct.experiments.commands.bench import plain
 
     y = torch.rand(32, 32, generator=rng)
     assert (

@@ -4,9 +4,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from frequencyct.experiments import experiment_file, load
-from frequencyct.experiments.experiment import compose
-from frequencyct.experiments.paths import Paths
+from frequencyct.experiments import load
+from frequencyct.experiments.config import experiment_file
+from frequencyct.experiments.config.experiment import compose
+from frequencyct.experiments.config.paths import Paths
 from frequencyct.registry import Registry
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"

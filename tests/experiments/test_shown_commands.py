@@ -14,7 +14,7 @@ import pytest
 import tifffile
 
 from frequencyct import Geometry
-from frequencyct.experiments.bench import methods, timing
+from frequencyct.experiments.commands.bench import methods, timing
 from frequencyct.experiments.datasets.layouts import LAYOUTS
 from frequencyct.registry import Registry
 from frequencyct.simulate import phantoms

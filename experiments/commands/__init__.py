@@ -1,0 +1,1 @@
+"""The commands of the command line, with one file or folder for each."""

@@ -1,0 +1,67 @@
+"""The alternatives that call the field's libraries directly, with none of our checks."""
+
+import math
+from pathlib import Path
+
+import nibabel
+import numpy as np
+from skimage import metrics
+
+from frequencyct import Geometry
+from frequencyct.experiments.commands.bench.inputs import DOSE, PHOTONS
+from frequencyct.io.dicom_file import pydicom
+from frequencyct.io.series import Pixels
+from frequencyct.simulate.lung import PIXEL_MM
+from frequencyct.tomography import Optics, odl_projector
+from frequencyct.units import MU_WATER
+
+
+def read_dicom(folder: Path) -> Pixels:
+    files = sorted(map(pydicom.dcmread, folder.iterdir()), key=lambda f: f.ImagePositionPatient[2])
+    slices = [one.pixel_array * one.RescaleSlope + one.RescaleIntercept for one in files]
+    return np.stack(slices, dtype=np.float32)
+
+
+def copy_dicom(folder: Path, target: Path) -> None:
+    target.mkdir(exist_ok=True)
+    for file in folder.iterdir():
+        data = pydicom.dcmread(file)
+        data.set_pixel_data(data.pixel_array, "MONOCHROME2", 16)
+        data.save_as(target / file.name)
+
+
+def read_nifti(path: Path) -> Pixels:
+    return np.asarray(nibabel.load(path).get_fdata(dtype=np.float32))  # type: ignore[attr-defined]
+
+
+def simulate(hu: Pixels, geometry: Geometry) -> Pixels:
+    rng, air = np.random.default_rng(0), DOSE * PHOTONS
+    clean = odl_projector.project(MU_WATER * (1 + hu / 1000).clip(0), geometry)
+    counts = rng.poisson(air * np.exp(-clean)) + rng.normal(0, math.sqrt(10), clean.shape)
+    return np.asarray(np.log(air / counts.clip(1)), np.float32)
+
+
+def score(image: Pixels, reference: Pixels) -> tuple[float, float]:
+    a, b = (one.clip(-1000, 1000).astype(np.float64) + 1000 for one in (reference, image))
+    return (
+        metrics.peak_signal_noise_ratio(a, b, data_range=2000),
+        metrics.structural_similarity(a, b, data_range=2000, gaussian_weights=True),
+    )
+
+
+def lowpass_cell(hu: Pixels, geometry: Geometry) -> tuple[float, float]:
+    """What a sweep does for one slice, without its store and report."""
+    noisy = simulate(hu, geometry)
+    radius = np.hypot(np.fft.fftfreq(len(noisy))[:, None], np.fft.rfftfreq(geometry.bins))
+    smooth = np.fft.irfft2(np.fft.rfft2(noisy) * (radius <= 0.25), noisy.shape)
+    return score((odl_projector.fbp(smooth.astype(np.float32), geometry) / MU_WATER - 1) * 1000, hu)
+
+
+def retrieve(intensities: Pixels) -> None:
+    """With its window made once, and less padding than ours."""
+    from algotom.prep.filtering import fresnel_filter, make_fresnel_window
+
+    ratio = (2 * math.pi * Optics().length_mm / PIXEL_MM) ** 2
+    window = make_fresnel_window(*intensities.shape[1:], ratio, 2)
+    for one in intensities:
+        np.log(fresnel_filter(one, ratio, 2, window, len(one) // 2, apply_log=False))

@@ -1,0 +1,135 @@
+"""What `sweep`, `tune` and `calibrate` share: checking the input, then running what is missing."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from frequencyct.errors import InputError, require
+from frequencyct.experiments import console
+from frequencyct.experiments.config import experiment_file, overrides, scan_files, variants
+from frequencyct.experiments.config.experiment import compose
+from frequencyct.experiments.config.paths import Paths
+from frequencyct.experiments.config.tuned import Tuned
+from frequencyct.experiments.console import counted
+from frequencyct.experiments.datasets.dataset import GENERATED, Dataset
+from frequencyct.experiments.datasets.gather import gather
+from frequencyct.experiments.planning import disk
+from frequencyct.experiments.planning.estimate import Estimator
+from frequencyct.experiments.planning.jobs import scope
+from frequencyct.experiments.planning.planner import Planner
+from frequencyct.experiments.run.cluster.arrays import ArrayLauncher
+from frequencyct.experiments.run.cluster.launch import Launcher, Run, config_of, kind_of
+from frequencyct.experiments.store.plan import Cell, Fit, Job, Plan
+from frequencyct.experiments.store.store import Store
+from frequencyct.registry import Registry
+from frequencyct.tomography import odl_projector
+
+
+class Session:
+    """Making one checks the overrides. Nothing is written before `run`."""
+
+    def __init__(
+        self, arguments: Sequence[str], paths: Paths, debug: bool = False, detach: bool = False
+    ) -> None:
+        own = experiment_file.read(paths.experiment) if paths.experiment else None
+        self.paths, self.debug = paths.over(own.paths) if own else paths, debug
+        tuned = Tuned.read(self.paths.settings) if self.paths.settings else None
+        self.registry = Registry(self.paths.plugins)
+        for failure in self.registry.failures():
+            console.err.print(failure)
+        self.plugins_fine = not any(one.name in self.registry.broken for one in self.paths.plugins)
+        self.arguments = [text for text in arguments if not overrides.is_for_hydra(text)]
+        self.experiment = compose(self.arguments, self.registry, self.paths, own, tuned)
+        hydras = [text for text in arguments if text not in self.arguments]
+        config, settings = config_of(hydras), self.experiment.settings
+        on_slurm = kind_of(config) == "slurm"
+        for name, given in (("--detach", detach), ("cpu_partition", settings.cpu_partition)):
+            require(on_slurm or not given, f"{name} needs hydra/launcher=submitit_slurm")
+        self.launcher = (
+            ArrayLauncher(hydras, config, settings, debug, detach)
+            if on_slurm
+            else Launcher(hydras, config, settings, debug)
+        )
+
+    def datasets(self) -> dict[str, list[Dataset]]:
+        experiment = self.experiment
+        names = {column.dataset: None for table in experiment.tables for column in table.columns}
+        return gather(list(names), self.paths, experiment.settings.split, experiment.selections)
+
+    def planner(self, out: Path) -> Planner:
+        store = Store(out)
+        store.check()
+        control = variants.variant(self.registry, "reproject", "fast", "estimated", {})
+        budget = self.experiment.variants[0].budget
+        regions = scan_files.regions(self.paths.regions) if self.paths.regions else {}
+        planner = Planner(
+            self.experiment, self.datasets(), store, control._replace(budget=budget), regions
+        )
+        lines = [f"{name} is absent: {why}" for (name, _), why in planner.absent.items() if why]
+        if any(scope(self.experiment, v) == "training-set" for v in self.experiment.variants):
+            untrained = {one.dataset for one in planner.sources} - set(GENERATED)
+            untrained -= {one.dataset for one in planner.sources if not one.scored}
+            lines += [
+                f"{name}: no training patients, so methods fit on each scan."
+                for name in sorted(untrained)
+            ]
+        for line in dict.fromkeys(lines):
+            console.err.print(console.one_line(line))
+        return planner
+
+    def run(
+        self, planner: Planner, plan: Plan, redo: Sequence[str] = (), only: set[str] | None = None
+    ) -> list[str]:
+        """The missing fits, then the missing cells; or just those with a key in ``only``.
+
+        Returns the IDs of any jobs that are left in a queue. `InputError` comes before any work.
+        """
+        store = planner.store
+        cells, fits = pending(store, plan, redo, only)
+        check_room(store, plan, cells, fits)
+        try:
+            store.create()
+            planner.calibrations.save()
+            planner.slices.store(store)
+            store.write_plan(plan)
+        except OSError as error:
+            raise InputError(
+                f"cannot write to {store.out}: {error.strerror}. Change --out."
+            ) from None
+        first = f", after {counted(len(fits), 'fit')}" if fits else ""
+        console.err.print(f"{counted(len(plan.cells), 'cell')}, {len(cells):,} to run{first}.")
+        for job in list[Job]([*fits, *cells]):
+            store.shelf(job).forget(job.key, plan.variants[job.variant].method in redo)
+        cost = Estimator(store, plan, self.registry, None).cost
+        try:
+            return self.launcher.run(Run(store, plan, self.registry, cost), fits, cells)
+        except Exception as error:
+            if self.debug:
+                raise
+            console.err.print(
+                f"The sweep stopped early: {str(error).strip() or type(error).__name__}"
+            )
+            return []
+
+
+def pending(
+    store: Store, plan: Plan, redo: Sequence[str], only: set[str] | None = None
+) -> tuple[list[Cell], list[Fit]]:
+    """What is still to run. A skipped job is tried again too: its cause may be mended."""
+
+    def undone(job: Job) -> bool:
+        if only is not None and job.key not in only:
+            return False
+        again = plan.variants[job.variant].method in redo
+        return again or store.shelf(job).record(job.key)["status"] != "ok"
+
+    cells: list[Cell] = list(filter(undone, {cell.key: cell for cell in plan.cells}.values()))
+    needed = (plan.fits[cell.fit] for cell in cells if cell.fit is not None)
+    return cells, list(filter(undone, {fit.key: fit for fit in needed}.values()))
+
+
+def check_room(store: Store, plan: Plan, cells: Sequence[Cell], fits: Sequence[Fit]) -> None:
+    """Refuse a run that the disk cannot hold, or whose sinograms cannot be simulated."""
+    scans = disk.unprojected(store, plan, cells, fits)
+    if any(plan.conditions[one.condition].simulation["projector"] == "odl" for one in scans):
+        odl_projector.require_installed()
+    disk.require_space(store, disk.needed(store, plan, cells, fits))

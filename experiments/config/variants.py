@@ -1,0 +1,112 @@
+"""A table's rows: methods with their settings."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any, Literal, NamedTuple
+
+from frequencyct import keys, options
+from frequencyct.denoiser import Budget
+from frequencyct.errors import InputError, require
+from frequencyct.experiments.config.experiment_file import Raw
+from frequencyct.experiments.config.grids import Values
+from frequencyct.experiments.config.overrides import spell_all, under
+from frequencyct.experiments.store.plan import Variant
+from frequencyct.registry import Registry
+from frequencyct.sources import code_key
+
+_MAX_COMBINATIONS = 10_000
+
+
+@dataclass(frozen=True)
+class RowAxes:
+    """The options that make rows, besides ``methods.*``."""
+
+    method: list[str]
+    budget: list[Budget] = field(default_factory=lambda: ["fast"])
+    noise: list[Literal["estimated", "oracle"]] = field(default_factory=lambda: ["estimated"])
+
+
+class Wanted(NamedTuple):
+    """A row. ``fixed`` and ``varying`` spell its options that have one value, and several."""
+
+    variant: Variant
+    fixed: str = ""
+    varying: str = ""
+
+
+def rows(values: Values, named: Mapping[str, Raw], registry: Registry) -> list[Wanted]:
+    """Those of one part of a table. ``method`` may hold the names of variants."""
+    given = {name: values[name] for name in options.declared(RowAxes) if name in values}
+    axes, found = options.build(RowAxes, given, ""), {}
+    # Methods outside the sweep are built too, so that a mistyped field of theirs is an error.
+    mentioned = [name.split(".")[1] for name in values if name.startswith("methods.")]
+    for name in dict.fromkeys(axes.method + mentioned):
+        own = dict(named.get(name, {}))
+        method = own.pop("method", name)
+        if method not in registry.methods and named:
+            options.require_known("method", method, [*registry.methods, *named])
+        budgets = [own.pop("budget")] if "budget" in own else axes.budget
+        swept = {k: v for k, v in under(values, f"methods.{method}").items() if k not in own}
+        for chosen, budget, noise in product(combinations(swept), budgets, axes.noise):
+            try:
+                one = variant(registry, method, budget, noise, chosen | own)
+            except InputError as error:
+                raise InputError(f"variant {name}: {error}" if name in named else error) from None
+            shown = _shown(registry, method, chosen)
+            several = {k: value for k, value in shown.items() if len(swept[k]) > 1}
+            single = {k: value for k, value in shown.items() if k not in several}
+            one = _labelled(one, shown, name if name in named else "")
+            if name in axes.method:
+                found[name, one.identity] = Wanted(one, spell_all(single), spell_all(several))
+    return list(found.values())
+
+
+def variant(
+    registry: Registry, name: str, budget: Budget, noise: str, chosen: dict[str, Any]
+) -> Variant:
+    method = registry.create(name, budget, chosen)
+    made = Variant(
+        method=name,
+        label="",
+        budget=budget,
+        noise=noise,
+        overrides=chosen,
+        fields=keys.canonical(options.fields_of(method)),
+        code=code_key(type(method)),
+        trained_on=method.trained_on,
+        control=method.control,
+        fit_scope=method.fit_scope,
+        needs=list(method.needs),
+    )
+    return _labelled(made, _shown(registry, name, chosen))
+
+
+def halved(registry: Registry, one: Variant) -> Variant | None:
+    """A method that trains on a set, with each of its counts of steps halved."""
+    counts = {k: v for k, v in one.fields.items() if k.endswith("steps") and isinstance(v, int)}
+    if one.fit_scope == "scan" or not counts:
+        return None
+    halves = {name: math.ceil(count / 2) for name, count in counts.items()}
+    made = variant(registry, one.method, one.budget, one.noise, one.overrides | halves)
+    return made._replace(label=f"{one.label} (half the steps)".strip(), name=one.name)
+
+
+def _labelled(one: Variant, shown: dict[str, Any], name: str = "") -> Variant:
+    words = name, spell_all(shown), "(true noise model)" * (one.noise == "oracle")
+    return one._replace(label=" ".join(filter(None, words)), name=name)
+
+
+def combinations(values: Values) -> Iterator[dict[str, Any]]:
+    require(
+        math.prod(map(len, values.values())) <= _MAX_COMBINATIONS,
+        f"{', '.join(values)} make over {_MAX_COMBINATIONS:,} combinations. Sweep fewer values.",
+    )
+    return (dict(zip(values, chosen, strict=True)) for chosen in product(*values.values()))
+
+
+def _shown(registry: Registry, name: str, chosen: dict[str, Any]) -> dict[str, Any]:
+    """What a row's name spells. ``trained_on`` has a column of its own."""
+    own = [one for one in options.declared(registry[name]) if one in chosen and one != "trained_on"]
+    return {one: options.converted(registry[name], one, chosen[one])[0] for one in own}

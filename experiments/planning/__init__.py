@@ -1,0 +1,1 @@
+"""From an experiment and its datasets to cells, and to what they will cost."""

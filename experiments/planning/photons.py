@@ -1,0 +1,170 @@
+"""Each dataset's photon count: as it is given, or fitted so that FBP has a known score."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy
+import torch
+
+from frequencyct import keys
+from frequencyct.errors import InputError, require
+from frequencyct.experiments import console
+from frequencyct.experiments.datasets import published
+from frequencyct.experiments.datasets.dataset import Dataset
+from frequencyct.experiments.datasets.selection import Pick
+from frequencyct.experiments.store.plan import FITTED
+from frequencyct.experiments.store.store import Store
+from frequencyct.metrics import Scores, score
+from frequencyct.scan import Scan
+from frequencyct.simulate import Simulation, slice_key
+
+COUNT = 24
+"""The slices of a fit."""
+
+_RANGE = (1e3, 1e10)
+
+Chosen = list[tuple[Pick, int]]
+
+
+def sample(dataset: Dataset, real: bool, count: int) -> Chosen:
+    """Slices of the training and tuning patients in turn, from the feet to the head."""
+    picks = {pick.series.patient: pick for pick in reversed(dataset.outside_test(real))}
+    order = [picks[patient] for patient in sorted(picks)]
+    chosen = {}
+    for k in range(count if order else 0):
+        pick = order[k % len(order)]
+        index = pick.indices[(2 * k + 1) * len(pick.indices) // (2 * count)]
+        chosen[pick.series, index] = pick, index
+    return list(chosen.values())
+
+
+def describe(chosen: Chosen) -> str:
+    patients = console.counted(len({pick.series.patient for pick, _ in chosen}), "patient")
+    return f"{console.counted(len(chosen), 'slice')} of {patients}"
+
+
+class Rig:
+    """Some slices, projected once, and the mean scores of their FBP at any photon count."""
+
+    def __init__(self, chosen: Chosen, simulation: Simulation) -> None:
+        self.chosen, self.simulation = chosen, simulation
+        self.slices = [(pick.series.read([k])[0], pick.series.pixel_mm) for pick, k in chosen]
+        self._clean = [simulation.clean_sinogram(*one) for one in self.slices]
+
+    def scores(self, photons: float, doses: Sequence[float], protocol: str) -> Scores:
+        """``doses`` has each slice's."""
+        simulation, found = replace(self.simulation, photons=photons), []
+        for (hu, pixel_mm), clean, dose in zip(self.slices, self._clean, doses, strict=True):
+            geometry = simulation.geometry((hu.shape[0], hu.shape[1]), pixel_mm)
+            noisy = simulation.noisy_scan(clean, geometry, dose, slice_key(hu, pixel_mm))
+            noiseless = Scan(torch.from_numpy(clean), geometry, "simulated")
+            found.append(
+                score(noisy.image, noiseless.image if protocol == "clean-fbp" else hu, protocol)
+            )
+        return Scores(*np.mean(found, 0).tolist())
+
+    def real_scores(self) -> Scores:
+        """Of the real low-dose images, under the clip and peak that ``clean-fbp`` has too."""
+        lows = [
+            pick.twin.series.read([pick.twin.indices[k]])[0] for pick, k in self.chosen if pick.twin
+        ]
+        found = [score(low, hu) for low, (hu, _) in zip(lows, self.slices, strict=True)]
+        return Scores(*np.mean(found, 0).tolist())
+
+    def fit(self, psnr: float, doses: Sequence[float], protocol: str) -> float:
+        """The photon count at full dose, to three digits, at which FBP has that mean PSNR."""
+
+        @cache
+        def excess(log_photons: float) -> float:
+            return self.scores(math.exp(log_photons), doses, protocol).psnr - psnr
+
+        low, high = map(math.log, _RANGE)
+        require(
+            excess(low) < 0 < excess(high),
+            f"no photon count gives FBP {psnr:.2f} dB on these slices: from {_RANGE[0]:g} to "
+            f"{_RANGE[1]:g} photons it scores {psnr + excess(low):.2f} to "
+            f"{psnr + excess(high):.2f}",
+        )
+        return float(f"{math.exp(scipy.optimize.brentq(excess, low, high, xtol=0.004)):.3g}")
+
+
+class Photons(NamedTuple):
+    """``basis`` tells a table's reader where the count is from."""
+
+    value: float
+    basis: str = ""
+
+
+class Calibrations:
+    """The photon counts of a sweep. One that is fitted is kept in the store.
+
+    Attributes:
+        pending: The datasets whose count has been asked for, and is not fitted yet.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._new = store, dict[str, Photons]()
+        self.pending: set[str] = set()
+
+    def of(self, dataset: Dataset, given: dict[str, Any], fit: bool) -> Photons:
+        """``given`` has the simulation's options. Without ``fit`` a count may be a stand-in."""
+        photons = dataset.chosen.get("photons") or given.get("photons")
+        if photons and photons != "auto":
+            return Photons(photons)
+        photons = photons or dataset.selection.photons
+        simulation = replace(Simulation(**given), photons=Simulation.photons)
+        if not photons:
+            return Photons(Simulation.photons)
+        if photons != "auto":
+            usual = simulation == Simulation() and dataset.as_preferred
+            return Photons(photons, FITTED if usual else "a fit for another scanner or series")
+        require(
+            dataset.layout,
+            f"{dataset.name} has no published score to fit photons to. Use `frequencyct "
+            "calibrate`.",
+        )
+        targets = published_fbp(dataset)
+        chosen = sample(dataset, targets.empty, COUNT)
+        headers = [(p.series.uid, k, p.series.files[k].stat().st_size) for p, k in chosen]
+        key = keys.digest(dataset.name, headers, simulation, keys.NUMERICS)
+        if known := self._new.get(key) or self._store.read_calibration(key):
+            return Photons(*known)
+        if not fit:
+            self.pending.add(dataset.name)
+            return Photons(Simulation.photons)
+        try:
+            self._new[key] = _fitted(dataset, chosen, simulation, targets)
+        except InputError as error:
+            mend = f"Give datasets.{dataset.name}.photons."
+            warnings.warn(f"{dataset.name}'s photons are not fitted: {error}. {mend}", stacklevel=2)
+            self._new[key] = Photons(Simulation.photons, f"not fitted, since {error}")
+        return self._new[key]
+
+    def save(self) -> None:
+        for key, photons in self._new.items():
+            self._store.write_calibration(key, list(photons))
+
+
+def published_fbp(dataset: Dataset) -> Any:
+    """Its published FBP rows at simulated doses, lowest first: there noise outweighs blur most."""
+    own = dataset.layout and dataset.layout.name == dataset.layout.published
+    rows = published.of(dataset.name if own else None, method="fbp")
+    return rows[rows.dose != "real"].astype({"dose": float}).sort_values("dose")
+
+
+def _fitted(dataset: Dataset, chosen: Chosen, simulation: Simulation, targets: Any) -> Photons:
+    require(chosen, "it has no patient outside the test set")
+    console.err.print(f"{dataset.name}: fitting the photon count on {describe(chosen)}.")
+    rig, where = Rig(chosen, simulation), f"on {describe(chosen)} outside the test set"
+    if targets.empty:
+        assert dataset.layout
+        doses = [dataset.layout.real_dose(pick.series.patient) for pick, _ in chosen]
+        count = rig.fit(rig.real_scores().psnr, doses, "clean-fbp")
+        return Photons(count, f"fitted to the noise of real pairs {where}")
+    count = rig.fit(targets.psnr.iloc[0], [targets.dose.iloc[0]] * len(chosen), "paper")
+    return Photons(count, f"{FITTED} {where}")

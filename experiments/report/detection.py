@@ -1,0 +1,141 @@
+"""Task-based measures of one row in one column, from its images of the marked slices."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from frequencyct.experiments.report.results import Results
+from frequencyct.experiments.store.plan import Slice
+from frequencyct.experiments.store.store import Array
+from frequencyct.metrics import observers, spectra
+from frequencyct.metrics.observers import Estimate
+from frequencyct.metrics.spectra import Curve
+from frequencyct.simulate import lesions
+from frequencyct.simulate.lesions import Mark
+
+OBSERVERS = ("cho", "npw")
+
+
+class Rods(NamedTuple):
+    """Those of one contrast. ``bias`` is in HU."""
+
+    transfer: Curve
+    bias: float
+
+
+class _Sites(NamedTuple):
+    """One slice's. ``outputs`` is (sites, draws, templates), and ``power`` that of empty sites."""
+
+    present: Array
+    outputs: Array
+    lost: Array
+    shifts: Array
+    power: Array | None
+    pixel_mm: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Task:
+    """What cannot be told is NaN, or is absent.
+
+    Attributes:
+        noise, noise_frequency: The deviation in HU between draws at the empty sites, and the mean
+            frequency of its radial spectrum.
+        power: That spectrum in 2-D and its pixel size, on the first slice.
+        bias: The empty sites' mean error in HU.
+        kept: The share of a lesion's contrast that is left.
+        detection: Each observer's d' and AUC.
+    """
+
+    lesions: int
+    draws: int
+    noise: float
+    noise_frequency: float
+    power: tuple[Array, tuple[float, float]] | None
+    bias: float
+    kept: Estimate | None
+    detection: dict[str, tuple[Estimate, Estimate]]
+    rods: dict[float, Rods]
+
+
+def measure(results: Results, cells: pd.DataFrame) -> Task:
+    every, rods = list[_Sites](), dict[float, Rods]()
+    for index, own in cells.groupby("slice_index"):
+        where = results.plan.slices[index]
+        images = np.stack([results.image(row) for row in own.itertuples()])
+        truth = results.store.read_array("references", where.key)
+        marks = [Mark(*one) for one in where.marks]
+        rods |= _rods(where, [one for one in marks if one.kind == "rod"], images.mean(0), truth)
+        if len(sites := [one for one in marks if one.kind == "site"]) > 1:
+            every.append(_sites(where, sites, images, truth))
+    powers = [(one.power, one.pixel_mm) for one in every if one.power is not None]
+    variances = [power.mean() / np.prod(pixel_mm) for power, pixel_mm in powers]
+    frequencies = [spectra.radial(*one).mean_frequency for one in powers]
+    noise, frequency = (float(np.mean(one or np.nan)) for one in (variances, frequencies))
+    parts = zip(*(one[:4] for one in every), strict=True) if every else [[np.empty(0)]] * 4
+    present, outputs, lost, shifts = map(np.concatenate, parts)
+    present, kept, detection = present.astype(bool), None, {}
+    if min(present.sum(), (~present).sum()) >= observers.FEWEST:
+        gap = scipy.stats.ttest_ind(lost[present], lost[~present], equal_var=False)
+        kept = Estimate(
+            1 + lost[present].mean() - lost[~present].mean(), *np.add(1, gap.confidence_interval())
+        )
+        a, b = outputs[present], outputs[~present]
+        ratings = observers.hotelling(a[..., 1:], b[..., 1:]), (a[..., 0], b[..., 0])
+        detection = {
+            name: observers.detectability(*one)
+            for name, one in zip(OBSERVERS, ratings, strict=True)
+        }
+    bias = float(shifts[~present].mean()) if (~present).any() else np.nan
+    first = powers[0] if powers else None
+    return Task(
+        int(present.sum()),
+        cells.seed.nunique(),
+        noise**0.5,
+        frequency,
+        first,
+        bias,
+        kept,
+        detection,
+        rods,
+    )
+
+
+def _sites(where: Slice, sites: list[Mark], images: Array, truth: Array) -> _Sites:
+    pixel_mm, diameter = where.pixel_mm, sites[0].diameter_mm
+    seen = np.stack([lesions.around(images, site, pixel_mm) for site in sites]).astype(np.float64)
+    errors = seen.mean(1) - [lesions.around(truth, site, pixel_mm) for site in sites]
+    disc = lesions.disc(pixel_mm, diameter)
+    templates = observers.templates(disc, pixel_mm, diameter)
+    contrasts = np.array([site.contrast_hu for site in sites])
+    present, draws = contrasts != 0, len(images)
+    lesion = disc * contrasts[present][0]
+    # The multiple of a lesion that best fits each site's error, beside a constant.
+    lost = np.tensordot(errors, templates[0]) / np.tensordot(lesion, templates[0])
+    power = None
+    if draws > 1:
+        noise = (seen - seen.mean(1, keepdims=True))[~present] * np.sqrt(draws / (draws - 1))
+        power = spectra.noise_power(noise.reshape(-1, *disc.shape), pixel_mm)
+    outputs = np.einsum("sdyx,tyx->sdt", seen * np.sign(lesion.sum()), templates)
+    return _Sites(present, outputs, lost, errors.mean((1, 2)), power, pixel_mm)
+
+
+def _rods(where: Slice, rods: list[Mark], mean: Array, truth: Array) -> dict[float, Rods]:
+    by_contrast = defaultdict(list)
+    for rod in rods:
+        by_contrast[rod.contrast_hu].append(rod)
+    found = {}
+    for contrast, own in by_contrast.items():
+        centres, diameter = np.array([(rod.row, rod.column) for rod in own]), own[0].diameter_mm
+        cores = [rod._replace(diameter_mm=0.7 * diameter, contrast_hu=1) for rod in own]
+        bias = np.average(mean - truth, weights=lesions.drawn(cores, mean.shape, where.pixel_mm))
+        found[contrast] = Rods(
+            spectra.transfer(mean, where.pixel_mm, centres, diameter / 2), float(bias)
+        )
+    return found

@@ -1,0 +1,189 @@
+"""The tables of task-based measures: noise, detectability and dose; and transfer by contrast."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from frequencyct.experiments.console import counted
+from frequencyct.experiments.report import detection
+from frequencyct.experiments.report.detection import OBSERVERS, Task
+from frequencyct.experiments.report.results import Results
+from frequencyct.experiments.report.tables import captions, scores
+from frequencyct.experiments.report.tables.model import NONE, Table, cells, number
+from frequencyct.experiments.report.tables.summary import Entry, Summary
+from frequencyct.experiments.store.plan import TablePlan
+from frequencyct.metrics import observers
+from frequencyct.metrics.observers import Estimate
+
+Tasks = dict[Entry, Task]
+
+_IMAGE = ("Noise (HU)", "Its frequency (1/mm)", "Bias (HU)", "Contrast kept (%)")
+_CAPTION = (
+    "Lesions were inserted before projection at half of the sites, and every method was fitted "
+    "again for each draw of the noise. Noise and bias are those of the empty sites. CHO is a "
+    "Hotelling observer on five Laguerre-Gauss channels, rating sites that it was not trained on, "
+    "and NPW a non-prewhitening one. Brackets hold 95% intervals over sites. Dose saved is against "
+    "the dose at which FBP has the same d'; its interval leaves out the error of FBP's own curve."
+)
+
+
+def measure_all(results: Results, summaries: Mapping[str, list[Summary]]) -> Tasks:
+    """For every finished row of the plan's task tables."""
+    planned = [one for one in results.plan.tables if one.layout == "task"]
+    entries = (
+        entry for one in planned for column in summaries[one.name] for entry in column.entries
+    )
+    return {
+        entry: detection.measure(results, entry.cells) for entry in entries if entry.status == "ok"
+    }
+
+
+def tables(
+    results: Results, planned: TablePlan, columns: list[Summary], tasks: Tasks
+) -> list[Table]:
+    """The second is there only if a column has rods."""
+    plan, blocks, records, counts = results.plan, [], [], {}
+    for column in columns:
+        parts: list[scores.Texts] = [{}, {}, {}]
+        for entry in column.entries:
+            record, rows = column.names(entry), [[entry.status] * n for n in (4, 3, 3)]
+            if own := tasks.get(entry):
+                saved = {name: _saved(results, column, own, name, tasks) for name in own.detection}
+                record |= _figures(own, saved)
+                rows = [
+                    _image_texts(own),
+                    *(_observer_texts(own, name, saved) for name in OBSERVERS),
+                ]
+                counts[column.about.title] = (
+                    f"{counted(own.lesions, 'lesion')} in {counted(own.draws, 'draw')}"
+                )
+            for part, row in zip(parts, rows, strict=True):
+                part[entry] = cells(*row)
+            records.append(record)
+        headers = (
+            _IMAGE,
+            *(
+                (f"{name} d'", f"{name} AUC", "Dose saved (%)")
+                for name in map(str.upper, OBSERVERS)
+            ),
+        )
+        shown = zip(parts, headers, strict=True)
+        blocks += [scores.by_method(plan, planned, [column], *one) for one in shown]
+    marks = {
+        (one[3], one[4]) for own in plan.slices for one in own.marks if one[0] == "site" and one[4]
+    }
+    kinds = ", ".join(f"{mm:g} mm and {hu:+g} HU" for mm, hu in sorted(marks))
+    setting = captions.setting(results, columns, scored=False)
+    counted_in = "; ".join(f"{title} has {text}" for title, text in counts.items())
+    notes = captions.notes(columns)
+    if any(
+        entry in tasks and not tasks[entry].detection for one in columns for entry in one.entries
+    ):
+        notes.append(f"An observer needs {observers.FEWEST} lesions, and as many empty sites.")
+    caption = (
+        f"{_CAPTION} " + f"The lesions are of {kinds}: {counted_in}. " * bool(counts) + setting
+    )
+    main = Table(planned.stem, scores.title(planned), caption, notes, blocks, pd.DataFrame(records))
+    with_rods = [one for one in columns if any(tasks[e].rods for e in one.entries if e in tasks)]
+    return [main, *([_transfer(results, planned, with_rods, tasks)] if with_rods else [])]
+
+
+def _transfer(results: Results, planned: TablePlan, columns: list[Summary], tasks: Tasks) -> Table:
+    blocks, records = [], []
+    for column in columns:
+        own = {entry: tasks[entry].rods for entry in column.entries if entry in tasks}
+        contrasts = sorted(next(iter(own.values())))
+        found = {
+            entry: [(rods[hu].transfer.falls_to(0.5), rods[hu].bias) for hu in contrasts]
+            for entry, rods in own.items()
+        }
+        for k, (name, style) in enumerate((("TTF50", ".3f"), ("Bias", "+.1f"))):
+            texts = {e: cells(*(number(one[k], style) for one in row)) for e, row in found.items()}
+            header = [f"{name} at {hu:+g} HU" for hu in contrasts]
+            blocks.append(scores.by_method(results.plan, planned, [column], texts, header))
+        records += [
+            column.names(entry) | {"contrast_hu": hu, "ttf50": half, "bias": bias}
+            for entry, row in found.items()
+            for hu, (half, bias) in zip(contrasts, row, strict=True)
+        ]
+    caption = (
+        "TTF50 is the frequency, in cycles a mm, at which the task transfer function of the rods' "
+        "edges falls to a half, in the mean of the draws. Bias is the error of their cores in HU. "
+        + captions.setting(results, columns, scored=False)
+    )
+    title = f"Transfer and bias by contrast: {scores.title(planned)}"
+    notes = captions.notes(columns)
+    return Table(f"{planned.stem}-transfer", title, caption, notes, blocks, pd.DataFrame(records))
+
+
+def _saved(
+    results: Results, column: Summary, own: Task, name: str, tasks: Tasks
+) -> Estimate | None:
+    """None without plain FBP at two doses. An end beyond FBP's curve is infinite."""
+    curve = {}
+    for entry, other in tasks.items():
+        first = entry.cells.iloc[0]
+        condition = results.plan.conditions[first.condition]
+        alike = (
+            first.dataset == column.about.name
+            and condition.simulation == column.condition.simulation
+        )
+        if (
+            alike
+            and entry.variant.method == "fbp"
+            and not entry.variant.overrides
+            and other.detection
+        ):
+            curve[condition.dose] = other.detection[name][0].value
+    if len(curve) < 2:
+        return None
+    doses, indices = np.array(list(curve.items())).T
+    equal = (observers.equivalent_dose(one, doses, indices) for one in own.detection[name][0])
+    dose = float(column.condition.dose)
+    return Estimate(
+        *(
+            math.inf if one == math.inf else 100 * (1 - dose / one) if one else -math.inf
+            for one in equal
+        )
+    )
+
+
+def _image_texts(own: Task) -> list[str]:
+    kept = own.kept and Estimate(*(100 * one for one in own.kept))
+    return [
+        number(own.noise, ".1f"),
+        number(own.noise_frequency, ".3f"),
+        number(own.bias, "+.1f"),
+        _text(kept, ".0f"),
+    ]
+
+
+def _observer_texts(own: Task, name: str, saved: Mapping[str, Estimate | None]) -> list[str]:
+    index, area = own.detection.get(name, (None, None))
+    return [_text(index, ".2f"), _text(area, ".3f"), _text(saved.get(name), ".0f")]
+
+
+def _text(estimate: Estimate | None, style: str) -> str:
+    if not estimate:
+        return NONE
+    beyond = {math.inf: "above", -math.inf: "below"}
+    value, low, high = (beyond.get(one) or number(one, style) for one in estimate)
+    return f"{value} [{low}, {high}]"
+
+
+def _figures(own: Task, saved: Mapping[str, Estimate | None]) -> dict[str, Any]:
+    estimates = {"contrast_kept": own.kept}
+    for name, (index, area) in own.detection.items():
+        estimates |= {f"{name}_d": index, f"{name}_auc": area, f"{name}_dose_saved": saved[name]}
+    plain = {
+        name: getattr(own, name)
+        for name in ("lesions", "draws", "noise", "noise_frequency", "bias")
+    }
+    return plain | {
+        name + end: value
+        for name, estimate in estimates.items()
+        for end, value in zip(("", "_low", "_high"), estimate or (), strict=False)
+    }

@@ -1,0 +1,1 @@
+"""Executing fits and cells, on this machine or on a cluster."""

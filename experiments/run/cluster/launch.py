@@ -1,0 +1,183 @@
+"""Shards of fits or cells, as the jobs of Hydra multiruns."""
+
+import math
+import os
+import shutil
+import sys
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import hydra
+import joblib
+import submitit
+import torch
+from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import HydraException
+from omegaconf import DictConfig
+
+from frequencyct.errors import InputError, require
+from frequencyct.experiments import devices
+from frequencyct.experiments.config.experiment import Settings
+from frequencyct.experiments.config.overrides import CONFIG_MODULE
+from frequencyct.experiments.run import progress
+from frequencyct.experiments.run.cluster import sharding, supervisor
+from frequencyct.experiments.run.cluster.snapshot import Snapshot
+from frequencyct.experiments.run.cluster.supervisor import Order
+from frequencyct.experiments.run.worker import Worker
+from frequencyct.experiments.store.plan import Cell, Fit, Job, Plan
+from frequencyct.experiments.store.store import Store
+from frequencyct.registry import Registry
+
+_DEFAULT_SHARDS = 64
+
+
+@dataclass(frozen=True)
+class Run:
+    """What every launch of one sweep needs. ``cost`` gives a job's expected seconds."""
+
+    store: Store
+    plan: Plan
+    registry: Registry
+    cost: Callable[[Job], float]
+
+
+class Launcher:
+    """Any of Hydra's launchers that ends with its jobs. ``config`` has that launcher's options."""
+
+    def __init__(
+        self, overrides: Sequence[str], config: dict[str, Any], settings: Settings, debug: bool
+    ) -> None:
+        self.overrides, self.config = list(overrides), config
+        self.settings, self.debug, self.kind = settings, debug, kind_of(config)
+        require(
+            self.kind == "basic" or not debug, "--debug runs in this process: drop hydra/launcher"
+        )
+        if self.kind in ("basic", "joblib"):
+            devices.choose_device(settings.device)
+
+    @property
+    def on_cpu(self) -> bool:
+        """Whether the jobs get no GPU."""
+        return self.settings.device == "cpu" or not torch.cuda.is_available()
+
+    def run(self, run: Run, fits: Sequence[Fit], cells: Sequence[Cell]) -> list[str]:
+        """The fits, and then the cells. Returns the IDs of any jobs that it left in a queue."""
+        for jobs in list[Sequence[Job]](filter(None, (fits, cells))):
+            orders = self._orders(run, jobs)
+            with progress.watching(run.store, run.plan, [o.jobs for o in orders], not self.debug):
+                if self.debug:
+                    worker = Worker(
+                        run.store, run.plan, run.registry, self.settings.device, debug=True
+                    )
+                    for job in (job for order in orders for job in order.jobs):
+                        worker.run(job)
+                    continue
+                # joblib shares the cores among n_jobs, whether or not there are as many shards.
+                more = [f"hydra.launcher.n_jobs={len(orders)}"] * self._shares_gpus
+                with self._launched(run, orders, more) as (_, submitted):
+                    while not all(job.done() for job in submitted):
+                        time.sleep(0.2)
+        return []
+
+    @property
+    def _shares_gpus(self) -> bool:
+        return self.kind == "joblib" and not self.on_cpu
+
+    def _shard_count(self, gpus: int) -> int:
+        if self.kind != "joblib":
+            return self.settings.shards or (1 if self.kind == "basic" else _DEFAULT_SHARDS)
+        workers: int = joblib.effective_n_jobs(self.config["n_jobs"])
+        if self.on_cpu:
+            return self.settings.shards or workers
+        # With more shards than workers, two could meet on one GPU while another idles.
+        return gpus if self.config["n_jobs"] == -1 else workers
+
+    def _orders(self, run: Run, jobs: Sequence[Job]) -> list[Order]:
+        names = [self.settings.device]
+        if self._shares_gpus and ":" not in self.settings.device:
+            names = [f"cuda:{k}" for k in range(torch.cuda.device_count())]
+        count = self._shard_count(len(names))
+        cost = run.cost if count > 1 else lambda job: 1.0
+        shards = sharding.balanced(jobs, sharding.by_slice(run.plan), cost, count)
+        sharing = math.ceil(len(shards) / len(names)) if self._shares_gpus else 1
+        return [Order(own, names[k % len(names)], sharing) for k, own in enumerate(shards)]
+
+    @contextmanager
+    def _launched(
+        self, run: Run, orders: list[Order], more: Sequence[str]
+    ) -> Iterator[tuple[Path, list[submitit.Job[Any]]]]:
+        """The launch's folder, and submitit's jobs. Other launchers have ended by then."""
+        name = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
+        folder = run.store.root.absolute() / "launches" / name
+        methods = {run.plan.variants[job.variant].method for one in orders for job in one.jobs}
+        submitted, submit = list[submitit.Job[Any]](), submitit.AutoExecutor.map_array
+
+        def without_waiting(*arguments: Any) -> list[Any]:
+            """Hydra's own wait ends at the first fault, and without sacct may never end."""
+            submitted.extend(submit(*arguments))
+            return []
+
+        # Without PYTHONSAFEPATH a job's current folder could hide the installed package.
+        os.environ.update(FREQUENCYCT_LAUNCH=str(folder), PYTHONSAFEPATH="1")
+        try:
+            supervisor.write(folder, run.plan, Snapshot.take(run.registry, methods), orders)
+            with (
+                hydra.initialize_config_module(CONFIG_MODULE, "frequencyct", version_base="1.3"),
+                mock.patch.object(submitit.AutoExecutor, "map_array", without_waiting),
+            ):
+                runner = GlobalHydra.instance().hydra
+                assert runner is not None
+                runner.multirun(
+                    "shard",
+                    partial(work, folder),
+                    [f"shard=range({len(orders)})", *self.overrides, *more],
+                )
+            yield folder, submitted
+        except BaseException:
+            with suppress(OSError):
+                (folder / supervisor.STOP).touch()
+            raise
+        finally:
+            if self.kind == "basic":  # No job is left, and Hydra's files name our folders.
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def work(folder: Path, config: DictConfig) -> None:
+    """One of Hydra's jobs. It may run in another process, or on another machine."""
+    if "SUBMITIT_EXECUTOR" not in os.environ:
+        supervisor.supervise(folder, config.shard)
+        return
+    if "OMP_NUM_THREADS" not in os.environ and "SLURM_JOB_ID" in os.environ:
+        torch.set_num_threads(int(os.environ.get("SLURM_CPUS_ON_NODE", 1)))
+    # Hydra would keep an exception as a result, and the scheduler would call the job completed.
+    try:
+        fine = supervisor.supervise(folder, config.shard)
+    except Exception as error:
+        sys.exit(f"This shard stopped early: {error}")
+    if not fine:
+        sys.exit("Some of this shard's work failed: see `frequencyct status`.")
+
+
+def kind_of(config: dict[str, Any]) -> str:
+    """Such as ``basic``, ``joblib`` or ``slurm``."""
+    return str(config.get("_target_", "Basic")).rpartition(".")[2].removesuffix("Launcher").lower()
+
+
+def config_of(overrides: list[str]) -> dict[str, Any]:
+    """The launcher's options. It checks Hydra's own overrides, so that a mistake costs no work."""
+    if not overrides:
+        return {}
+    try:
+        with hydra.initialize_config_module(CONFIG_MODULE, version_base="1.3"):
+            config = hydra.compose("shard", overrides, return_hydra_config=True)
+    except HydraException as error:
+        cause = str(error).partition("Config search path")[0]
+        raise InputError(" ".join(cause.split())) from None
+    return dict(config.hydra.launcher.items_ex(resolve=False))

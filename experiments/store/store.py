@@ -1,0 +1,205 @@
+"""A sweep's results on disk. docs/results.md gives the format.
+
+Every file appears by atomic rename, so the store needs no lock and works on a shared disk.
+"""
+
+from __future__ import annotations
+
+import io
+import json
+import os
+import re
+import uuid
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from frequencyct.errors import InputError, require
+from frequencyct.experiments.store.plan import Cell, Job, Plan
+
+FORMAT = 5
+"""Each format so far only adds to the one before, so every store opens as it is."""
+
+Array = NDArray[np.float32]
+Record = dict[str, Any]
+Kind = Literal["references", "sinograms"]
+
+_WRITTEN = ("metrics.csv", "tables", "report.html", "figures", "settings.yaml", "trials.csv")
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_atomically(path, json.dumps(value, default=repr).encode())
+
+
+def _path(folder: Path, key: str, suffix: str) -> Path:
+    return folder / f"{key[:2]}/{key}.{suffix}"
+
+
+class Shelf:
+    """The cells, or the fits. Each has a record and, if it went well, an array and curves."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def record(self, key: str) -> Record:
+        """Its status is ``missing`` if it is absent or any of it is cut short."""
+        stem = f"{self._folder}/{key[:2]}/{key}"  # pathlib would take as long as the reading.
+        with suppress(FileNotFoundError, ValueError), io.FileIO(f"{stem}.json") as file:
+            record: Record = json.loads(file.read())
+            if record["status"] != "ok" or os.stat(f"{stem}.npz").st_size == record["bytes"]:  # noqa: PTH116
+                return record
+        return {"status": "missing"}
+
+    def write_record(self, key: str, record: Record) -> None:
+        write_json(_path(self._folder, key, "json"), record)
+
+    def fail(self, key: str, record: Record) -> None:
+        """Record a failure or a skip, unless another sweep has just finished the same work."""
+        if self.record(key)["status"] != "ok":
+            self.write_record(key, record)
+
+    def write(
+        self, key: str, record: Record, curves: Mapping[str, Sequence[float]], **arrays: Any
+    ) -> None:
+        """The record goes last: the result exists once it does."""
+        buffer = io.BytesIO()
+        arrays |= {f"curve.{name}": np.array(curve, np.float32) for name, curve in curves.items()}
+        np.savez(buffer, **arrays)
+        write_atomically(_path(self._folder, key, "npz"), buffer.getvalue())
+        self.write_record(key, record | {"bytes": len(buffer.getvalue())})
+
+    def array(self, key: str, name: str) -> NDArray[Any]:
+        with np.load(_path(self._folder, key, "npz")) as arrays:
+            return np.asarray(arrays[name])
+
+    def curves(self, key: str) -> dict[str, Array]:
+        with np.load(_path(self._folder, key, "npz")) as arrays:
+            return {n.removeprefix("curve."): arrays[n] for n in arrays if n.startswith("curve.")}
+
+    def checkpoint(self, key: str) -> Path:
+        """Where unfinished work is kept."""
+        return _path(self._folder, key, "checkpoint")
+
+    def forget(self, key: str, wholly: bool) -> None:
+        """Make it missing. A finished one stays, as does a checkpoint, unless ``wholly``."""
+        if wholly or self.record(key)["status"] in ("failed", "skipped"):
+            _path(self._folder, key, "json").unlink(missing_ok=True)
+        if wholly:
+            self.checkpoint(key).unlink(missing_ok=True)
+
+    def count(self) -> int:
+        return sum(1 for _ in self._folder.glob("*/*.json"))
+
+
+class Store:
+    """The folder ``store`` in a sweep's ``out``. Making this object touches nothing."""
+
+    def __init__(self, out: Path) -> None:
+        self.out, self.root = out, out / "store"
+        self._marker = self.root / "format.json"
+        self.cells, self.fits = Shelf(self.root / "cells"), Shelf(self.root / "fits")
+
+    def shelf(self, job: Job) -> Shelf:
+        return self.cells if isinstance(job, Cell) else self.fits
+
+    @classmethod
+    def open(cls, out: Path) -> Store:
+        store = cls(out)
+        require(
+            (store.root / "plan.json").is_file(),
+            f"{out} holds no sweep. Give the folder that `frequencyct sweep` wrote to.",
+        )
+        store.check()
+        return store
+
+    def check(self) -> None:
+        """Refuse a folder whose files a sweep would overwrite or misread."""
+        if self._marker.exists():
+            version = self._read(self._marker)["format"]
+            require(
+                version <= FORMAT,
+                f"{self.root} has format {version}, and this version reads up to {FORMAT}. "
+                "Upgrade frequencyct.",
+            )
+            return
+        require(self.nearest_folder().is_dir(), f"{self.nearest_folder()} is a file. Change --out.")
+        for path in (*(self.out / name for name in _WRITTEN), *self.root.glob("[!.]*")):
+            require(
+                not path.exists() or self._marker.exists(),  # Another sweep may just have begun.
+                f"{path} is not from a sweep, and might be overwritten. Choose another --out.",
+            )
+
+    def nearest_folder(self) -> Path:
+        """The store, or the nearest path above it that exists."""
+        return next(path for path in (self.root, *self.root.absolute().parents) if path.exists())
+
+    def create(self) -> None:
+        if not self._marker.exists() or self._read(self._marker)["format"] < FORMAT:
+            write_json(self._marker, {"format": FORMAT})
+            write_atomically(self.root / ".gitignore", b"*\n")  # It holds patients' images.
+
+    def write_plan(self, plan: Plan) -> None:
+        write_json(self.root / "plan.json", plan.to_json())
+
+    def read_plan(self) -> Plan:
+        return Plan.from_json(self._read(self.root / "plan.json"))
+
+    def read_calibration(self, key: str) -> list[Any] | None:
+        with suppress(FileNotFoundError, ValueError):
+            return list(json.loads((self.root / "calibrations" / f"{key}.json").read_bytes()))
+        return None
+
+    def write_calibration(self, key: str, value: list[Any]) -> None:
+        write_json(self.root / "calibrations" / f"{key}.json", value)
+
+    def publish(self, files: Mapping[str, bytes]) -> None:
+        """Write these under ``out``, and remove what only an earlier report wrote there."""
+        listing, earlier = self.root / "written.json", []
+        with suppress(FileNotFoundError, ValueError):
+            earlier = json.loads(listing.read_bytes())
+        for name, data in files.items():
+            write_atomically(self.out / name, data)
+        for name in set(earlier) - set(files):
+            if re.fullmatch(r"(tables|figures)/[\w-]+\.\w+", name):
+                (self.out / name).unlink(missing_ok=True)
+        write_json(listing, list(files))
+
+    def has_array(self, kind: Kind, key: str) -> bool:
+        try:
+            np.load(_path(self.root / kind, key, "npy"), mmap_mode="r")
+        except (FileNotFoundError, ValueError, EOFError):
+            return False
+        return True
+
+    def read_array(self, kind: Kind, key: str) -> Array:
+        path = _path(self.root / kind, key, "npy")
+        require(self.has_array(kind, key), f"{path} is missing or damaged. Run the sweep again.")
+        return np.asarray(np.load(path))
+
+    def write_array(self, kind: Kind, key: str, array: Array) -> None:
+        buffer = io.BytesIO()
+        np.save(buffer, array)
+        write_atomically(_path(self.root / kind, key, "npy"), buffer.getvalue())
+
+    def _read(self, path: Path) -> Any:
+        try:
+            return json.loads(path.read_bytes())
+        except ValueError:
+            raise InputError(f"{path} is damaged. Restore it from a copy.") from None
