@@ -12,8 +12,8 @@ from torch.nn.functional import avg_pool2d, conv2d
 from frequencyct import Declined, Geometry, Scan, Work, options, training
 from frequencyct.baselines.supervised import Supervised
 from frequencyct.errors import require
-from frequencyct.training.loop import exact_convolutions
 from frequencyct.training.pool import Pool
+from frequencyct.training.precision import full_precision
 
 _PENALTY, _CRITIC_STEPS = 10, 5
 _SHARED = 5  # The side of the kernel through which neighbours may share noise.
@@ -171,7 +171,7 @@ class FakeNoiseNet(Supervised):
             loss.backward()  # type: ignore[no-untyped-call]
             optimiser.step()
 
-        with torch.enable_grad(), exact_convolutions():
+        with torch.enable_grad(), full_precision():
             for step in range(self.gan_steps):
                 for _ in range(_CRITIC_STEPS):
                     with torch.no_grad():

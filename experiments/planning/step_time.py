@@ -8,7 +8,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from frequencyct.denoiser import Work
-from frequencyct.training.loop import exact_convolutions
+from frequencyct.training.precision import full_precision
 
 _PROBED = {"cpu": 192**2, "cuda": 1024**2}  # The most samples in a timed step.
 _STEPS, _PATIENCE = 12, 0.15  # Timing ends after so many steps, or seconds.
@@ -20,7 +20,7 @@ def step_seconds(work: Work, device: torch.device) -> float:
     optimiser, times = torch.optim.AdamW(network.parameters(), 0, fused=True), list[float]()
     while len(times) < 2 or (len(times) < _STEPS and sum(times) < _PATIENCE):
         start = time.perf_counter()
-        with exact_convolutions():
+        with full_precision():
             loss = network(sample).square().mean()
             loss.backward()
         optimiser.step()

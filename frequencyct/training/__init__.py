@@ -13,6 +13,7 @@ from frequencyct.training.crops import (
 from frequencyct.training.loop import build, fit, require_positive
 from frequencyct.training.networks import Hourglass, PlainCNN, UNet, pad_to_multiple, start_at_zero
 from frequencyct.training.pool import Example, Map, WholeLoss
+from frequencyct.training.precision import full_precision
 from frequencyct.training.schedules import Schedule
 from frequencyct.training.trained import Model, TrainedDenoiser
 
@@ -33,6 +34,7 @@ __all__ = [
     "crop_shape",
     "extend",
     "fit",
+    "full_precision",
     "gain_for",
     "in_parts",
     "pad_to_multiple",

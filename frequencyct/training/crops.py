@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 import torch
 
-from frequencyct.training.loop import exact_convolutions
+from frequencyct.training.precision import full_precision
 
 _STRIP_SAMPLES = 2**16  # A strip's activations then stay in a CPU's cache.
 _PART_SAMPLES = 2**19
@@ -58,7 +58,7 @@ def apply_to_array(
     extended = extend(array, margin, wrap_rows)[None, None]
     rows = max(8 * margin, _STRIP_SAMPLES // array.shape[1], 1)
     strips = (extended[:, :, top : top + rows + 2 * margin] for top in range(0, len(array), rows))
-    with exact_convolutions():
+    with full_precision():
         return torch.cat([network(strip)[0, 0] for strip in strips])
 
 

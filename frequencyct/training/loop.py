@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -13,17 +13,13 @@ from torch import nn
 from frequencyct.errors import require
 from frequencyct.training import graphs
 from frequencyct.training.checkpoints import ACTIVE
+from frequencyct.training.precision import full_precision
 from frequencyct.training.schedules import SCHEDULES, Schedule
 
 Network = TypeVar("Network", bound=nn.Module)
 
 
 _EPOCHS, _PATIENCE = 100, 5
-
-
-def exact_convolutions() -> AbstractContextManager[None]:
-    """Keep cuDNN in float32 and repeatable. Its default TF32 errs by 0.1%, which is 1 HU."""
-    return torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
 
 
 def build(factory: Callable[[], Network], rng: torch.Generator, device: torch.device) -> Network:
@@ -109,7 +105,7 @@ def fit(
     # Adam's averages for dead units decay into denormal floats, which some CPUs crawl through.
     torch.set_flush_denormal(True)
     try:
-        with torch.enable_grad(), exact_convolutions():
+        with torch.enable_grad(), full_precision():
             network.train()
             for step in range(first, steps):
                 if graphed:

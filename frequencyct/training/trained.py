@@ -20,6 +20,7 @@ from frequencyct.training.boost import Boosted, gain_for
 from frequencyct.training.crops import crop_shape, extend, in_parts, trim
 from frequencyct.training.networks import UNet
 from frequencyct.training.pool import Example, Map, Pool
+from frequencyct.training.precision import full_precision
 from frequencyct.training.schedules import Schedule
 
 _BOOST = 0.3
@@ -209,7 +210,7 @@ class Model:
             extended = extend(part / self.unit, _BORDER, wraps)[None, None]
             return trim((network or self.network)(extended)[0, 0], _BORDER)
 
-        with loop.exact_convolutions():
+        with full_precision():
             return torch.cat([through(part) for part in parts]) * self.unit
 
     def denoise(self, scan: Scan, rng: torch.Generator) -> torch.Tensor:

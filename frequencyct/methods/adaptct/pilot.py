@@ -12,7 +12,7 @@ from torch import nn
 from torch.nn.functional import normalize, relu
 
 from frequencyct import training
-from frequencyct.training.loop import exact_convolutions
+from frequencyct.training.precision import full_precision
 
 FEATURES = 4
 _ADDED = 0.5  # a
@@ -110,7 +110,7 @@ def fit(
 
 @torch.no_grad()
 def estimate(network: Network, example: Example) -> torch.Tensor:
-    with exact_convolutions():
+    with full_precision():
         return _predict(network, example.layers[None])[0, 0] * example.unit
 
 
