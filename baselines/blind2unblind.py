@@ -49,7 +49,7 @@ class Blind2Unblind(training.TrainedDenoiser):
     name = "blind2unblind"
     citation = "Wang, Liu, Li and Han, Blind2Unblind, CVPR 2022"
     budgets = {
-        **training.TrainedDenoiser.budgets,
+        "smoke": training.BOOSTED_SMOKE,
         "published": {
             "channels": 48,
             "depth": 5,
@@ -95,9 +95,10 @@ class Blind2Unblind(training.TrainedDenoiser):
         require(min(self.beta) >= 0, f"beta must be 0 or more, got {list(self.beta)}")
         require(0 <= self.hold < 1, f"hold must lie in [0, 1), got {self.hold}")
 
-    def network(self) -> training.UNet:
+    def network(self) -> torch.nn.Module:
         scale = 1.0 if self.boost else None
-        return training.UNet(self.channels, self.depth, transposed=False, slope=0.1, he_scale=scale)
+        unet = training.UNet(self.channels, self.depth, transposed=False, slope=0.1, he_scale=scale)
+        return self.boosted(unet)
 
     def passes(self) -> float:
         return self.period**2 + 1 / 3

@@ -138,7 +138,7 @@ class FakeNoiseNet(Supervised):
             raise Declined("it learns the noise of projections, and these scans are images")
         generator = self.generator(scans, rng)
         fields = {name: getattr(self, name) for name in options.declared(Supervised)}
-        model = _OnTwins(**fields, twin=generator.twin).fit(scans, rng)
+        model = _OnTwins(**fields, twin=generator.twin, make_network=self.network).fit(scans, rng)
         return replace(model, method=self)
 
     def generator(self, scans: Sequence[Scan], rng: torch.Generator) -> Generator:
@@ -187,6 +187,10 @@ class FakeNoiseNet(Supervised):
 @dataclass(frozen=True, kw_only=True)
 class _OnTwins(training.TrainedDenoiser):
     twin: Callable[[Scan, torch.Generator], torch.Tensor]
+    make_network: Callable[[], nn.Module]
+
+    def network(self) -> nn.Module:
+        return self.make_network()
 
     def example(self, model: training.Model, scan: Scan, rng: torch.Generator) -> torch.Tensor:
         assert scan.clean

@@ -98,7 +98,7 @@ class Neighbor2Inverse(training.TrainedDenoiser):
     citation = "Thalhammer et al., Neighbor2Inverse, arXiv:2605.01075"
     needs = ("training-stack",)
     budgets = {
-        **training.TrainedDenoiser.budgets,
+        "smoke": training.BOOSTED_SMOKE,
         "published": {
             "channels": 48,
             "depth": 5,

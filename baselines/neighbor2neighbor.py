@@ -42,7 +42,7 @@ class Neighbor2Neighbor(training.TrainedDenoiser):
     name = "neighbor2neighbor"
     citation = "Huang, Li, Jia, Lu and Liu, Neighbor2Neighbor, CVPR 2021"
     budgets = {
-        **training.TrainedDenoiser.budgets,
+        "smoke": training.BOOSTED_SMOKE,
         "published": {
             "channels": 48,
             "depth": 5,

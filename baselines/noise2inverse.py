@@ -34,7 +34,7 @@ class Noise2Inverse(training.TrainedDenoiser):
     name = "noise2inverse"
     citation = "Hendriksen, Pelt and Batenburg, Noise2Inverse, IEEE TCI 2020"
     budgets = {
-        **training.TrainedDenoiser.budgets,
+        "smoke": training.BOOSTED_SMOKE,
         "published": {
             "channels": 48,
             "depth": 5,

@@ -96,7 +96,7 @@ class Noise2Sim(training.TrainedDenoiser):
     citation = "Niu, Li, Fan, Wu, Guo, Lyu and Wang, Noise2Sim, IEEE TMI 2023"
     needs = ("training-stack",)
     budgets = {
-        **training.TrainedDenoiser.budgets,
+        "smoke": training.BOOSTED_SMOKE,
         "published": {
             "channels": 96,
             "depth": 2,
@@ -142,8 +142,8 @@ class Noise2Sim(training.TrainedDenoiser):
             "pairs=adjacent and window_hu work in HU, so they need domain=image",
         )
 
-    def network(self) -> Network:
-        return Network(self.channels, self.depth)
+    def network(self) -> nn.Module:
+        return self.boosted(Network(self.channels, self.depth))
 
     def alone(self) -> Self:
         domain = "image" if self.window_hu else self.scan_domain

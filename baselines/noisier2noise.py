@@ -28,7 +28,7 @@ class Noisier2Noise(training.TrainedDenoiser):
     name = "noisier2noise"
     citation = "Moran, Schmidt, Zhong and Coady, Noisier2Noise, CVPR 2020"
     budgets = {
-        **training.TrainedDenoiser.budgets,
+        "smoke": training.BOOSTED_SMOKE,
         "published": {
             "channels": 64,
             "depth": 17,
@@ -71,7 +71,7 @@ class Noisier2Noise(training.TrainedDenoiser):
         require(self.depth >= 2, f"depth must be 2 or more, got {self.depth}")
         require(self.draws >= 0, f"draws must be 0 or more, got {self.draws}")
 
-    def network(self) -> nn.Sequential:
+    def network(self) -> nn.Module:
         def convolution(before: int, after: int) -> nn.Conv2d:
             layer = nn.Conv2d(before, after, 3, padding=1, bias=False)
             nn.init.orthogonal_(layer.weight)
@@ -81,7 +81,7 @@ class Noisier2Noise(training.TrainedDenoiser):
         layers = nn.Sequential(convolution(1, width), nn.ReLU(True))
         for _ in range(self.depth - 2):
             layers += nn.Sequential(convolution(width, width), nn.BatchNorm2d(width), nn.ReLU(True))
-        return layers.append(convolution(width, 1))
+        return self.boosted(layers.append(convolution(width, 1)))
 
     def noisier(self, scan: Scan, rng: torch.Generator) -> torch.Tensor:
         """z: the array with more noise, drawn from the scan's estimated noise model."""

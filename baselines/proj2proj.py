@@ -47,7 +47,7 @@ class Proj2Proj(training.TrainedDenoiser):
     name = "proj2proj"
     citation = "Unal, Ertas and Yildirim, Proj2Proj, PeerJ Computer Science 2024"
     budgets = {
-        **training.TrainedDenoiser.budgets,
+        "smoke": training.BOOSTED_SMOKE,
         "published": {
             "channels": 16,
             "depth": 5,
@@ -87,9 +87,9 @@ class Proj2Proj(training.TrainedDenoiser):
         """A sigmoid cuts off what lies above 1, so bone must stay below."""
         return 1.0 if self.boost else 4.0
 
-    def network(self) -> training.Hourglass:
+    def network(self) -> torch.nn.Module:
         widths = [self.channels * 2**level for level in range(self.depth)]
-        return training.Hourglass(1, widths, smooth=False, squash=not self.boost)
+        return self.boosted(training.Hourglass(1, widths, smooth=False, squash=not self.boost))
 
     def work(self, geometry: Geometry, alone: bool) -> Work:
         return super().work(geometry, alone)._replace(passes=2 * self.batch)  # With projection.

@@ -106,7 +106,7 @@ class SDCNN(training.TrainedDenoiser):
     name = "sdcnn"
     citation = "Liu, Shu, Chi et al., SDCNN, IEEE TIM 2025"
     budgets = {
-        "smoke": {**training.TrainedDenoiser.budgets["smoke"], "steps": 2, "scan_steps": 2},
+        "smoke": {**training.BOOSTED_SMOKE, "steps": 2, "scan_steps": 2},
         "published": {
             "channels": 64,
             "depth": 7,
@@ -142,8 +142,8 @@ class SDCNN(training.TrainedDenoiser):
         super().__post_init__()
         require(self.channels % 4 == 0, f"channels must be a multiple of 4, got {self.channels}")
 
-    def network(self) -> Network:
-        return Network(self.channels, self.depth, bool(self.boost))
+    def network(self) -> nn.Module:
+        return self.boosted(Network(self.channels, self.depth, bool(self.boost)))
 
     def headroom(self) -> float:
         """The source divides by 4096 HU, and its priors depend on that scale."""

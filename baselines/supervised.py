@@ -16,7 +16,7 @@ class Supervised(training.TrainedDenoiser):
     citation = "The supervised baseline of Thalhammer et al., Neighbor2Inverse, arXiv:2605.01075"
     trained_on = "clean-pairs"
     budgets = {
-        **training.TrainedDenoiser.budgets,
+        "smoke": training.BOOSTED_SMOKE,
         "published": {
             "channels": 48,
             "depth": 5,

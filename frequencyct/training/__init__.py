@@ -15,9 +15,10 @@ from frequencyct.training.networks import Hourglass, PlainCNN, UNet, pad_to_mult
 from frequencyct.training.pool import Example, Map, WholeLoss
 from frequencyct.training.precision import full_precision
 from frequencyct.training.schedules import Schedule
-from frequencyct.training.trained import Model, TrainedDenoiser
+from frequencyct.training.trained import BOOSTED_SMOKE, Model, TrainedDenoiser
 
 __all__ = [
+    "BOOSTED_SMOKE",
     "Boosted",
     "Crops",
     "Example",

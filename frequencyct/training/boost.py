@@ -49,6 +49,18 @@ class Boosted(nn.Module):
         return start + g(smooth.lerp(y, self.gain) - 0.5) / self.gain
 
 
+class CalibratedBoost(Boosted):
+    """A `Boosted` network whose gain is taken from the training data, once they are known."""
+
+    def __init__(self, network: nn.Module, boost: float | None, residual: bool) -> None:
+        super().__init__(network, 1.0 if boost else None, residual)
+        self.boost = boost
+
+    def calibrate(self, arrays: Iterable[torch.Tensor]) -> None:
+        """Set the gain from some noisy 2-D arrays, on the scale that the network will see."""
+        self.gain = gain_for(arrays, self.boost)
+
+
 def gain_for(arrays: Iterable[torch.Tensor], boost: float | None) -> float | None:
     """The gain that brings the local differences of these 2-D arrays to a mean of ``boost``."""
     if boost is None:

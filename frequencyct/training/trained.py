@@ -14,9 +14,10 @@ from torch.nn.functional import mse_loss
 from frequencyct.denoiser import Denoiser, Domain, TrainedOn, Work
 from frequencyct.errors import require
 from frequencyct.scan import Scan
+from frequencyct.scan_set import scan_alone, scope_of
 from frequencyct.tomography import Geometry
 from frequencyct.training import loop
-from frequencyct.training.boost import Boosted, gain_for
+from frequencyct.training.boost import CalibratedBoost
 from frequencyct.training.crops import crop_shape, extend, in_parts, trim
 from frequencyct.training.networks import UNet
 from frequencyct.training.pool import Example, Map, Pool
@@ -27,6 +28,9 @@ _BOOST = 0.3
 _BORDER = 16  # Samples added round a whole array, to keep the network's own padding away.
 _PROBES = 5  # Scans from which the scale is taken.
 _VALIDATION_STEPS = 8
+
+BOOSTED_SMOKE = {"steps": 10, "scan_steps": 10, "rate": 3e-4, "boost": 1.0}
+"""``budget=smoke`` for a boosted network. At a full learning rate its mean would not settle."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,8 +53,8 @@ class TrainedDenoiser(Denoiser):
 
     fit_scope = "training-set"
     trained_on: ClassVar[TrainedOn] = "noisy-scans"
-    # Ten steps at a full rate would stop before the mean had settled.
-    budgets = {"smoke": {"steps": 10, "scan_steps": 10, "rate": 3e-4, "boost": 1.0}}
+    # A network that starts from random weights needs this long to learn to keep the mean.
+    budgets = {"smoke": {"steps": 200, "scan_steps": 200}}
     search_space = {"rate": (5e-4, 2e-2), "boost": (0.05, 2.0)}
     lack: ClassVar[str] = "no scan gives a training example"
 
@@ -78,8 +82,18 @@ class TrainedDenoiser(Denoiser):
         require(all(0 <= beta < 1 for beta in self.adam_betas), "adam_betas must lie in [0, 1)")
 
     def network(self) -> nn.Module:
-        """A new network that keeps its input's size. By default: Neighbor2Neighbor's U-Net."""
-        return UNet(self.channels, self.depth, he_scale=1.0 if self.boost else 0.1)
+        """A new network that maps a noisy batch to a denoised batch of the same size.
+
+        It is trained exactly as it is returned. The default is a `boosted` U-Net.
+        """
+        return self.boosted(UNet(self.channels, self.depth, he_scale=1.0 if self.boost else 0.1))
+
+    def boosted(self, network: nn.Module) -> nn.Module:
+        """Wrap a network so that the options ``boost`` and ``residual`` act on it.
+
+        That helps a short run. It sets the network's last convolution to zero: see `Boosted`.
+        """
+        return CalibratedBoost(network, self.boost, self.residual)
 
     def array(self, scan: Scan) -> torch.Tensor:
         """The noisy 2-D array that is denoised."""
@@ -127,11 +141,11 @@ class TrainedDenoiser(Denoiser):
         return Work(1, own.network(), steps, crop_shape(shape, own.crop), own.batch * own.passes())
 
     def denoise(self, scan: Scan, rng: torch.Generator) -> torch.Tensor:
-        return self.fit([scan], rng).denoise(scan, rng)
+        return self.fit(scan_alone(scan), rng).denoise(scan, rng)
 
     def fit(self, scans: Sequence[Scan], rng: torch.Generator) -> Model:
         require(len(scans), "fit needs at least one scan")
-        if len(scans) == 1 and (scans[0].stack is None or scans[0].phase):
+        if scope_of(scans) == "scan" and (scans[0].stack is None or scans[0].phase):
             return self.alone()._train(scans, self.scan_steps, rng)
         return self._train(scans, self.steps, rng)
 
@@ -161,9 +175,14 @@ class TrainedDenoiser(Denoiser):
             unseen = pool(order[:held], same, self.batch * _VALIDATION_STEPS)
             return sum(float(loss(unseen, same, 0)) for _ in range(_VALIDATION_STEPS))
 
-        if self.validation:  # Both parts need examples. Otherwise only a scan's turn simulates it.
-            order = [index for index in order if self.usable(scans[index])] or order
+        def has_examples(indices: list[int]) -> bool:
+            return any(self.usable(scans[index]) for index in indices)
+
         held = int(self.validation * len(order))
+        # Asking for a scan simulates it and counts it as seen, so ask for all only if need be.
+        if held and not (has_examples(order[:held]) and has_examples(order[held:])):
+            order = [index for index in order if self.usable(scans[index])] or order
+            held = int(self.validation * len(order))
         seen = pool(order[held:], rng, self.reuse)
         loop.fit(
             model.network,
@@ -173,7 +192,7 @@ class TrainedDenoiser(Denoiser):
             schedule=self.schedule,
             beta1=self.adam_betas[0],
             beta2=self.adam_betas[1],
-            epsilon=model.network.epsilon,
+            epsilon=model.network.epsilon if isinstance(model.network, CalibratedBoost) else 1e-8,
             validate=validate if held else None,
             stride=seen.period,
             log=scans[order[0]].log,
@@ -184,10 +203,9 @@ class TrainedDenoiser(Denoiser):
         # A high quantile, since metal and starved rays would set the maximum.
         tops = [array.flatten().kthvalue(1 + int(0.99 * array.numel())).values for array in probes]
         unit = self.headroom() * max(float(torch.stack(tops).median()), 1e-9)
-        gain = gain_for((array / unit for array in probes), self.boost)
-        network = loop.build(
-            lambda: Boosted(self.network(), gain, self.residual), rng, probes[0].device
-        )
+        network = loop.build(self.network, rng, probes[0].device)
+        if isinstance(network, CalibratedBoost):
+            network.calibrate(array / unit for array in probes)
         return Model(self, network, unit)
 
 
@@ -196,7 +214,7 @@ class Model:
     """A fitted `TrainedDenoiser`. Arrays are divided by ``unit`` before the network sees them."""
 
     method: TrainedDenoiser
-    network: Boosted
+    network: nn.Module
     unit: float
 
     @torch.no_grad()
@@ -208,7 +226,7 @@ class Model:
 
         def through(part: torch.Tensor) -> torch.Tensor:
             extended = extend(part / self.unit, _BORDER, wraps)[None, None]
-            return trim((network or self.network)(extended)[0, 0], _BORDER)
+            return trim((self.network if network is None else network)(extended)[0, 0], _BORDER)
 
         with full_precision():
             return torch.cat([through(part) for part in parts]) * self.unit

@@ -7,6 +7,7 @@ from scipy import ndimage
 
 from frequencyct import Declined, Geometry, Scan, create, score
 from frequencyct.baselines.neighbor2inverse import Halves
+from frequencyct.scan_set import scan_alone
 from frequencyct.stacks import Stack
 from frequencyct.tomography import project
 from frequencyct.units import hu_to_mu
@@ -79,7 +80,7 @@ def test_sparse_views_never_see_the_others(make_scan):
 
 def test_projection_subsampling_needs_adjacent_slices_except_on_a_scan_alone(make_scan, rng):
     method = create("neighbor2inverse", "smoke", subsampling="projection")
-    assert method.fit([make_scan()], rng).method.subsampling == "sinogram"
+    assert method.fit(scan_alone(make_scan()), rng).method.subsampling == "sinogram"
     with pytest.raises(Declined, match="subsampling=sinogram"):
         method.fit([make_scan(), make_scan(seed=1)], rng)
 

@@ -16,7 +16,7 @@ def network():
 
 def test_inference_needs_under_half_of_the_parameters():
     network = create("sdcnn", "published").network()
-    used = [p for name, p in network.named_parameters() if not name.startswith("noises")]
+    used = [p for name, p in network.named_parameters() if "noises" not in name]
     assert sum(p.numel() for p in used) == 580_225
 
 

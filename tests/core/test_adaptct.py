@@ -10,9 +10,10 @@ from skimage.transform import resize
 
 from frequencyct import InputError, Scan, create, score, testing
 from frequencyct.experiments.datasets.gather import Demo
-from frequencyct.methods.adaptct import pilot, rays
+from frequencyct.methods.adaptct import FOR_VIEWING, pilot, rays
 from frequencyct.methods.adaptct.evidence import FromImage, FromRays
 from frequencyct.methods.adaptct.groups import filter_groups
+from frequencyct.scan_set import scan_alone
 from frequencyct.simulate import simulate_scan
 from frequencyct.tomography.counts import CountModel
 
@@ -173,14 +174,21 @@ def test_the_sharp_window_restores_the_peak_of_a_small_blob():
     assert ramp < -100 and abs(sharp) < 20
 
 
-def test_an_image_gets_a_share_of_its_noise_back_and_keeps_its_mean(make_scan):
+def test_an_image_is_finished_only_on_request(make_scan):
     scan = Scan.from_image(make_scan().image, 3.0)
-    bare, textured = (
-        create("adaptct", "smoke", texture=share).denoise(scan, torch.Generator()) - scan.image
-        for share in (0, 0.25)
+    default, bare, level, textured = (
+        create("adaptct", "smoke", **fields).denoise(scan, torch.Generator()) - scan.image
+        for fields in ({}, {"texture": 0}, {"keep_mean": True}, FOR_VIEWING)
     )
-    torch.testing.assert_close(textured, 0.75 * bare, atol=0.01, rtol=0)
-    assert abs(bare.mean()) < 0.01 < 10 < bare.std()
+    assert torch.equal(default, bare)
+    assert abs(level.mean()) < 0.01 < abs(bare.mean()) and level.std() > 10
+    torch.testing.assert_close(textured, 0.8 * level, atol=0.01, rtol=0)
+
+
+def test_a_training_set_of_one_scan_trains_the_shared_network(make_scan, rng):
+    method, scan = create("adaptct", "smoke"), make_scan(views=60, bins=80)
+    assert method.fit(scan_alone(scan), rng) is method
+    assert method.fit([scan], rng).network is not None
 
 
 def test_a_volumes_fit_passes_the_checks():

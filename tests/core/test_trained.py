@@ -1,10 +1,15 @@
 """Training on a set: the pool, resuming, validation and boosting."""
 
+from dataclasses import dataclass
+
 import pytest
 import torch
 from torch import nn
 
-from frequencyct import calls, create, training
+from frequencyct import calls, create, registry, training
+from frequencyct.baselines.fakenoisenet import FakeNoiseNet
+from frequencyct.baselines.supervised import Supervised
+from frequencyct.scan_set import ScanSet, scan_alone
 from frequencyct.training import checkpoints
 from frequencyct.training.pool import Pool
 from frequencyct.training.schedules import SCHEDULES
@@ -115,3 +120,50 @@ def test_the_gain_follows_the_noise(rng):
     # y less its blur has a variance of 1 - 2 / 4 + (6 / 16)^2 times y's.
     expected = 0.3 / (1e-3 * (0.5 + (6 / 16) ** 2) ** 0.5 * (2 / torch.pi) ** 0.5)
     assert training.gain_for([0.5 + 1e-3 * noise], 0.3) == pytest.approx(expected, rel=0.02)
+
+
+@pytest.mark.parametrize("scope", ["training-set", "volume"])
+def test_a_set_of_one_slice_is_not_the_zero_shot_adaptation(scope, make_scan, rng):
+    method = create("noise2sim", steps=5, scan_steps=3, pairs="non-local")
+    in_set, alone = (make_scan(views=40, bins=48) for _ in range(2))
+    assert method.fit(ScanSet(lambda _: in_set, [7], scope), rng).method == method
+    assert method.fit(scan_alone(alone), rng).method.domain == "sinogram"
+    assert (len(in_set.curves["loss"]), len(alone.curves["loss"])) == (5, 3)
+
+
+@pytest.mark.parametrize(("validation", "seen"), [(0, 6), (0.25, 12)])
+def test_a_fit_asks_only_for_the_scans_that_it_learns_from(validation, seen, make_scan, rng):
+    scan = make_scan(views=40, bins=48)
+    scans = ScanSet(lambda _: scan, range(100), "training-set")
+    create("neighbor2neighbor", steps=2, pool=6, validation=validation).fit(scans, rng)
+    assert len(scans.seen) == seen
+
+
+def test_training_and_validation_both_get_examples_where_few_scans_have_one(make_scan, rng):
+    bare, paired = (make_scan(views=40, bins=48) for _ in range(2))
+    paired.clean = bare
+    create("supervised", steps=2, validation=0.5).fit([paired] * 2 + [bare] * 200, rng)
+
+
+@pytest.mark.parametrize("base", [training.TrainedDenoiser, Supervised, FakeNoiseNet])
+@pytest.mark.parametrize("budget", ["smoke", "fast"])
+@pytest.mark.parametrize("scans", [scan_alone, lambda scan: [scan, scan]], ids=["alone", "set"])
+def test_a_plugins_network_is_trained_as_written(base, budget, scans, make_scan, rng):
+    @dataclass(frozen=True, kw_only=True)
+    class Halving(base):
+        name = "halving"
+
+        def network(self):
+            layer = nn.Conv2d(1, 1, 1, bias=False)
+            nn.init.constant_(layer.weight, 0.5)
+            return layer
+
+        def example(self, model, scan, rng):
+            return self.array(scan).expand(2, -1, -1)
+
+    scan = make_scan(views=40, bins=48)
+    scan.clean = scan
+    fields = {"steps": 1, "scan_steps": 1, "rate": 1e-12}
+    fields |= {"gan_steps": 1} if base is FakeNoiseNet else {}
+    image = registry.build(Halving, budget, fields).fit(scans(scan), rng).denoise(scan, rng)
+    torch.testing.assert_close(scan.to_mu(image), scan.to_mu(scan.image) / 2)

@@ -15,6 +15,7 @@ from frequencyct.experiments.commands.denoise.projections import of_projections
 from frequencyct.experiments.config import overrides, scan_files
 from frequencyct.io import arrays
 from frequencyct.io.projections import Projections
+from frequencyct.methods.adaptct import FOR_VIEWING
 from frequencyct.registry import Registry
 from frequencyct.sources import code_key
 
@@ -132,7 +133,7 @@ def _method(request: Request, settings: Settings, typed: dict[str, list[Any]]) -
         )
     fields = overrides.single(overrides.under(typed, f"methods.{name}"))
     method = registry.create(
-        name, settings.budget, ({"fit_scope": "volume"} if name == FOR_IMAGES else {}) | fields
+        name, settings.budget, (FOR_VIEWING if name == FOR_IMAGES else {}) | fields
     )
     require(
         method.trained_on != "clean-pairs" or method.fit_scope == "scan",

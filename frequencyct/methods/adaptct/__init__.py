@@ -15,9 +15,13 @@ from frequencyct.errors import require
 from frequencyct.methods.adaptct import pilot
 from frequencyct.methods.adaptct.evidence import Evidence, FromImage, FromRays
 from frequencyct.methods.adaptct.groups import filter_groups
+from frequencyct.scan_set import scope_of
 
 _TRAINING_DRAWS, _COVARIANCE_DRAWS = 4, 2
 _SHARED_SCANS = 4  # Of a volume, evenly spaced.
+
+FOR_VIEWING = {"fit_scope": "volume", "texture": 0.2, "keep_mean": True}
+"""The options with which ``frequencyct denoise`` runs AdaptCT, where no methods are compared."""
 
 
 @dataclass(frozen=True)
@@ -33,8 +37,10 @@ class AdaptCT(Denoiser):
         rounds: How often groups are filtered, each time with the last result as the pilot.
         patch, group: A patch's side, and the patches in a group.
         strength: Multiplies the noise's deviation in those rounds.
-        texture: For an image, the share of what was removed that is put back. There the noise
-            cannot be told from the finest anatomy.
+        texture: A finishing step for an image as input: the share of what was removed that is put
+            back, since there the finest anatomy looks like noise.
+        keep_mean: Another: the result is shifted to the input's mean. Both are off by default,
+            because no rival has them. ``frequencyct denoise`` turns them on.
         fit_scope: ``volume`` lets one network serve all of a series' slices.
     """
 
@@ -59,7 +65,8 @@ class AdaptCT(Denoiser):
     patch: int = 6
     group: int = 44
     strength: float = 1.1
-    texture: float = 0.2
+    texture: float = 0.0
+    keep_mean: bool = False
     fit_scope: Literal["scan", "volume"] = "scan"  # type: ignore[misc]
 
     def __post_init__(self) -> None:
@@ -91,7 +98,7 @@ class AdaptCT(Denoiser):
 
     def fit(self, scans: Sequence[Scan], rng: torch.Generator) -> Fitted:
         require(len(scans), "fit needs at least one scan")
-        if len(scans) == 1 and self.fit_scope == "scan":
+        if scope_of(scans) == "scan" and self.fit_scope == "scan":
             return self
         places = (np.arange(_SHARED_SCANS) + 0.5) * len(scans) // _SHARED_SCANS
         chosen = [scans[int(place)] for place in np.unique(places)]
@@ -139,7 +146,9 @@ class AdaptCT(Denoiser):
                 data = evidence.against(estimate)
             estimate = filter_groups(data, estimate, noise, self.patch, self.group)
         if scan.origin == "image":
-            estimate = (estimate + (data - estimate).mean()).lerp(data, self.texture)
+            if self.keep_mean:
+                estimate = estimate + (data - estimate).mean()
+            estimate = estimate.lerp(data, self.texture)
         return scan.to_image_units(estimate)
 
 
