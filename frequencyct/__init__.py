@@ -4,20 +4,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from frequencyct.dataset import Dataset
     from frequencyct.denoiser import ArrayDenoiser, Denoiser, Work
     from frequencyct.errors import Declined, InputError
     from frequencyct.io import read_series
-    from frequencyct.metrics import score
+    from frequencyct.metrics import Metric, score
+    from frequencyct.noise_model import NoiseModel
     from frequencyct.registry import create
     from frequencyct.scan import Scan
     from frequencyct.tomography import Geometry
 
 __all__ = [
     "ArrayDenoiser",
+    "Dataset",
     "Declined",
     "Denoiser",
     "Geometry",
     "InputError",
+    "Metric",
+    "NoiseModel",
     "Scan",
     "Work",
     "create",
@@ -28,10 +33,13 @@ __all__ = [
 # Names load on first use, so that `frequencyct --help` does not wait for torch.
 _HOMES = {
     "ArrayDenoiser": "denoiser",
+    "Dataset": "dataset",
     "Declined": "errors",
     "Denoiser": "denoiser",
     "Geometry": "tomography",
     "InputError": "errors",
+    "Metric": "metrics",
+    "NoiseModel": "noise_model",
     "Scan": "scan",
     "Work": "denoiser",
     "create": "registry",

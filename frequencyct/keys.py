@@ -9,10 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-
-NUMERICS = 1
-"""The version of the core's arithmetic. Raising it makes every sweep compute its cells anew.
-tests/test_golden.py fails when a change moves the numbers, and asks for that."""
+import xxhash
 
 _SETTLED_SECONDS = 3  # A newer file could change again within one tick of its disk's clock.
 
@@ -34,7 +31,7 @@ def canonical(value: Any) -> Any:
         data = np.asarray(value + 0.0, "<f4").tobytes()  # Adding 0 turns -0.0 into 0.0.
         return {"shape": list(value.shape), "sha256": hashlib.sha256(data).hexdigest()}
     if isinstance(value, Path):
-        return {"sha256": _contents(value)}
+        return {"contents": _contents(value)}
     if isinstance(value, np.generic):
         return canonical(value.item())
     if isinstance(value, float) and value.is_integer():
@@ -51,6 +48,8 @@ def digest(*values: Any) -> str:
 def _contents(path: Path) -> str:
     if path.is_dir():
         return digest({entry.name: entry for entry in path.iterdir()})
+    if not path.is_file():
+        return ""
     status = path.stat()
     if time.time() - status.st_ctime < _SETTLED_SECONDS:
         return _file_contents.__wrapped__(path)
@@ -61,4 +60,4 @@ def _contents(path: Path) -> str:
 def _file_contents(path: Path, *version: int) -> str:
     """Every cell checks its method's files, and a checkpoint may hold gigabytes."""
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()

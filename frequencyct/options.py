@@ -58,6 +58,8 @@ def build(kind: Callable[..., T], values: Mapping[str, Any], group: str) -> T:
     for name, field in known.items():
         optional = (field.default, field.default_factory) != (dataclasses.MISSING,) * 2
         require(optional or name in values, f"{prefix}{name} has no default: give it a value")
+        if name not in values and isinstance(field.default, str):  # As in `weights: Path = "a.pt"`.
+            checked.update((name, value) for value in converted(kind, name, field.default))
     try:
         instance = kind(**checked)
     except ValueError as error:
@@ -83,7 +85,11 @@ def declared(kind: object) -> dict[str, dataclasses.Field[Any]]:
     """The fields of a dataclass that are options."""
     found = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
     # `name: str = "x"` is how some plugins spell their name. It is no option.
-    return {field.name: field for field in found if field.init and field.name != "name"}
+    return {
+        field.name: field
+        for field in found
+        if field.init and field.name != "name" and field.metadata.get("option", True)
+    }
 
 
 @cache

@@ -1,4 +1,4 @@
-"""The methods that a run can name: built-ins, installed plugins and plugin files."""
+"""Everything that a run can name: built-ins, installed plugins and plugin files, of four kinds."""
 
 from __future__ import annotations
 
@@ -15,91 +15,178 @@ from importlib.machinery import SourceFileLoader
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
-from frequencyct import keys, options
+from frequencyct import keys, options, process_settings
+from frequencyct.dataset import Dataset
 from frequencyct.denoiser import Budget, Denoiser, TrainedOn
-from frequencyct.errors import InputError, require
+from frequencyct.errors import InputError, one_line, require
+from frequencyct.metrics import Metric
+from frequencyct.noise_model import NoiseModel
 from frequencyct.scan_set import FitScope
 
-ENTRY_POINTS = "frequencyct.denoisers"
 
-_BUILT_IN = ("frequencyct.baselines", "frequencyct.methods")
+class Kind(NamedTuple):
+    """One kind of plugin.
+
+    Attributes:
+        group: What precedes a plugin's name in the overrides that set its fields.
+        entry_points: The group in which an installed package names its plugins.
+        built_in: The modules and packages that hold the project's own.
+        choices: The class attributes that must have one of some values.
+    """
+
+    base: type
+    noun: str
+    group: str
+    entry_points: str
+    built_in: tuple[str, ...]
+    choices: Mapping[str, tuple[object, ...]] = {}
+
+
+METHOD = Kind(
+    Denoiser,
+    "method",
+    "methods",
+    "frequencyct.denoisers",
+    ("frequencyct.baselines", "frequencyct.methods"),
+    {"trained_on": typing.get_args(TrainedOn), "fit_scope": typing.get_args(FitScope)},
+)
+METRIC = Kind(
+    Metric,
+    "metric",
+    "metrics",
+    "frequencyct.metrics",
+    ("frequencyct.metrics.reference",),
+    {"higher_is_better": (True, False)},
+)
+NOISE_MODEL = Kind(
+    NoiseModel,
+    "noise model",
+    "noise_models",
+    "frequencyct.noise_models",
+    ("frequencyct.simulate.poisson_gaussian",),
+)
+DATASET = Kind(
+    Dataset, "dataset", "datasets", "frequencyct.datasets", ("frequencyct.experiments.datasets",)
+)
+KINDS = METHOD, METRIC, NOISE_MODEL, DATASET
 
 
 class Registry:
-    """Methods by name.
+    """Classes by their kind and name. A kind's built-ins are imported when it is first used.
+
+    Args:
+        plugins: Python files that define plugins.
+        installed: Whether to load the plugins that installed packages name as entry points.
 
     Attributes:
-        methods: Each name's class.
-        broken: For each plugin that failed to import, why. It stops no other method.
+        broken: For each plugin that cannot be used, why. It stops nothing else.
+        in_files: The usable classes of ``plugins``.
     """
 
-    def __init__(self, plugins: Iterable[Path] = ()) -> None:
-        self.methods: dict[str, type[Denoiser]] = {}
+    def __init__(self, plugins: Iterable[Path] = (), installed: bool = True) -> None:
         self.broken: dict[str, str] = {}
-        self.from_files: list[str] = []
-        for package in _BUILT_IN:
-            for found in pkgutil.iter_modules(importlib.import_module(package).__path__):
-                self._add(importlib.import_module(f"{package}.{found.name}"))
-        for entry in entry_points(group=ENTRY_POINTS):
-            self._add_plugin(entry.value, entry.load)
+        self.in_files: list[type[Any]] = []
+        self._classes: dict[str, dict[str, type[Any]]] = {}
+        entries = entry_points() if installed else None
+        for kind in KINDS:
+            for entry in entries.select(group=kind.entry_points) if entries else ():
+                self._add_plugin(entry.value, entry.load)
         for path in plugins:
             require(
                 path.is_file() and path.suffix.lower() == ".py",
-                f"--plugin {path} is not a Python file. Give the .py file that holds the method.",
+                f"--plugin {path} is not a Python file. Give the .py file that holds the class.",
             )
-            self.from_files += self._add_plugin(path.name, partial(_import_file, path.resolve()))
+            self.in_files += self._add_plugin(path.name, partial(_import_file, path.resolve()))
+
+    @property
+    def methods(self) -> Mapping[str, type[Denoiser]]:
+        return self.classes(METHOD)
+
+    @property
+    def datasets(self) -> Mapping[str, type[Dataset]]:
+        return self.classes(DATASET)
+
+    @property
+    def from_files(self) -> list[str]:
+        """The names of the methods in the plugin files."""
+        return [plugin.name for plugin in self.in_files if issubclass(plugin, Denoiser)]
+
+    def classes(self, kind: Kind) -> dict[str, type[Any]]:
+        """Every class of that kind, by its name."""
+        if kind.noun not in self._classes:
+            found: Any = (
+                plugin for module in _built_in_modules(kind) for plugin in _defined(module)
+            )
+            self._classes[kind.noun] = {
+                plugin.name: plugin
+                for plugin in found
+                if kind.base in plugin.__mro__ and not _incomplete(plugin)
+            }
+        return self._classes[kind.noun]
+
+    def find(self, kind: Kind, name: str) -> type[Any]:
+        """The class of that name. Raises `InputError` if there is none."""
+        if name not in (classes := self.classes(kind)):
+            unknown = options.unknown(kind.noun, name, classes)
+            raise InputError(" ".join([unknown, *self.failures()]))
+        return classes[name]
+
+    def of_any_kind(self, name: str) -> type[Any]:
+        """The class of that name, in the first of the `KINDS` that has one."""
+        names: list[str] = []
+        for kind in KINDS:
+            if name in self.classes(kind):
+                return self.classes(kind)[name]
+            names += self.classes(kind)
+        raise InputError(" ".join([options.unknown("name", name, names), *self.failures()]))
 
     def __getitem__(self, name: str) -> type[Denoiser]:
-        if name not in self.methods:
-            unknown = options.unknown("method", name, self.methods)
-            raise InputError(" ".join([unknown, *self.failures()]))
-        return self.methods[name]
+        return self.find(METHOD, name)
 
-    def failures(self) -> list[str]:
-        """A sentence for each plugin that is `broken`."""
-        return [f"Plugin {plugin} failed to import: {why}" for plugin, why in self.broken.items()]
+    def build(self, kind: Kind, name: str, fields: Mapping[str, Any]) -> Any:
+        """An instance of the class of that name, with these options."""
+        return options.build(self.find(kind, name), fields, f"{kind.group}.{name}")
 
     def create(self, name: str, budget: Budget, fields: Mapping[str, Any]) -> Denoiser:
         """The method at a budget, with ``fields`` on top."""
         return build(self[name], budget, fields)
 
     def add_module(self, name: str) -> None:
-        """A plugin's module that can be imported by its name."""
+        """Load the plugins of a module that can be imported by its name."""
         self._add_plugin(name, partial(importlib.import_module, name))
 
-    def _add_plugin(self, source: str, load: Callable[[], Any]) -> list[str]:
-        try:
-            loaded = load()
-        except (Exception, SystemExit) as error:
-            self.broken[source] = f"{type(error).__name__}: {error}"
-            return []
-        names = self._add(loaded)
-        require(names, f"plugin {source} defines no Denoiser with a `name` and a `denoise`")
-        return names
+    def failures(self) -> list[str]:
+        """A sentence for each plugin that is `broken`."""
+        return [f"Plugin {plugin} {why}" for plugin, why in self.broken.items()]
 
-    def _add(self, source: ModuleType | type) -> list[str]:
-        """Register a class, or the methods that a module itself defines."""
-        candidates = [source] if inspect.isclass(source) else list(vars(source).values())
-        methods = [
-            item
-            for item in candidates
-            if inspect.isclass(item)
-            and issubclass(item, Denoiser)
-            and not inspect.isabstract(item)
-            and hasattr(item, "name")
-            and (item is source or item.__module__ == source.__name__)
-        ]
-        for method in methods:
-            _check_contract(method)
-            other = self.methods.setdefault(method.name, method)
+    def _add_plugin(self, source: str, load: Callable[[], Any]) -> list[type]:
+        """Register a class, or those that a module itself defines. Returns the usable ones."""
+        try:
+            with process_settings.importing():
+                loaded = load()
+        except (Exception, SystemExit) as error:
+            self.broken[source] = f"failed to import: {one_line(error)}"
+            return []
+        found: list[Any] = [loaded] if inspect.isclass(loaded) else _defined(loaded)
+        # A class without a name is a base for the others, unless there are no others.
+        found = [plugin for plugin in found if hasattr(plugin, "name")] or found
+        found = [plugin for plugin in found if not inspect.isabstract(plugin)] or found
+        problems = {plugin: _incomplete(plugin) or _breach(plugin) for plugin in found}
+        if faults := [f"{plugin.__qualname__}: {why}" for plugin, why in problems.items() if why]:
+            self.broken[source] = f"cannot be used: {'; '.join(faults)}."
+        elif not found:
+            self.broken[source] = "defines no Denoiser, Metric, NoiseModel or Dataset."
+        usable = [plugin for plugin in found if not problems[plugin]]
+        for plugin in usable:
+            other = self.classes(kind := kind_of(plugin)).setdefault(plugin.name, plugin)
             require(
-                other is method,
-                f"two methods are named {method.name!r}: {other.__qualname__} and "
-                f"{method.__qualname__} in {inspect.getfile(method)}. Rename the second.",
+                other is plugin,
+                f"two {kind.noun}s are named {plugin.name!r}: {other.__qualname__} and "
+                f"{plugin.__qualname__} in {inspect.getfile(plugin)}. Rename the second.",
             )
-        return [method.name for method in methods]
+        return usable
 
 
 def create(name: str, /, budget: Budget = "fast", **fields: Any) -> Denoiser:
@@ -108,26 +195,50 @@ def create(name: str, /, budget: Budget = "fast", **fields: Any) -> Denoiser:
 
 
 def build(method: type[Denoiser], budget: Budget, fields: Mapping[str, Any]) -> Denoiser:
-    """An instance at a budget, with ``fields`` on top."""
+    """An instance of a method at a budget, with ``fields`` on top."""
     options.require_known("budget", budget, typing.get_args(Budget))
     values = {**method.budgets.get(budget, {}), **fields}
     return options.build(method, values, f"methods.{method.name}")
 
 
-def _check_contract(method: type[Denoiser]) -> None:
-    where = f"{method.__qualname__} in {inspect.getfile(method)}"
-    require(
-        isinstance(method.name, str) and re.fullmatch(r"[A-Za-z_][\w-]*", method.name, re.ASCII),
-        f"{where}: a name is ASCII letters, digits, - and _, since it is typed in overrides",
-    )
-    require(
-        "__dataclass_fields__" in vars(method) or not inspect.get_annotations(method),
-        f"{where}: put @dataclass(frozen=True) above the class, so that its fields are options",
-    )
-    for name, kind in (("trained_on", TrainedOn), ("fit_scope", FitScope)):
-        value, choices = getattr(method, name), typing.get_args(kind)
-        require(value in choices, f"{where}: {options.unknown(name, value, choices)}")
-    require(not isinstance(method.needs, str), f'{where}: needs is a tuple, such as ("cpu",)')
+def kind_of(plugin: type) -> Kind:
+    """The kind that a class belongs to."""
+    return next(kind for kind in KINDS if issubclass(plugin, kind.base))
+
+
+def _built_in_modules(kind: Kind) -> Iterable[ModuleType]:
+    for module in map(importlib.import_module, kind.built_in):
+        yield module
+        for found in pkgutil.iter_modules(getattr(module, "__path__", ()), f"{module.__name__}."):
+            yield importlib.import_module(found.name)
+
+
+def _defined(module: ModuleType) -> list[type[Any]]:
+    bases = tuple(kind.base for kind in KINDS)
+    classes = dict.fromkeys(item for item in vars(module).values() if inspect.isclass(item))
+    return [
+        item for item in classes if issubclass(item, bases) and item.__module__ == module.__name__
+    ]
+
+
+def _incomplete(plugin: type[Any]) -> str:
+    lacking = set(getattr(plugin, "__abstractmethods__", ()))
+    lacking |= set() if hasattr(plugin, "name") else {"name"}
+    return f"it needs a `{'` and a `'.join(sorted(lacking))}`" * bool(lacking)
+
+
+def _breach(plugin: type[Any]) -> str:
+    """How a class breaks the contract of its kind, or nothing."""
+    if not (isinstance(plugin.name, str) and re.fullmatch(r"[A-Za-z_][\w-]*", plugin.name, re.A)):
+        return "a name is ASCII letters, digits, - and _, since it is typed in overrides"
+    if "__dataclass_fields__" not in vars(plugin) and inspect.get_annotations(plugin):
+        return "put @dataclass(frozen=True) above the class, so that its fields are options"
+    for name, choices in kind_of(plugin).choices.items():
+        if not hasattr(plugin, name):
+            return f"it needs `{name}`: {' or '.join(map(str, choices))}"
+        if (value := getattr(plugin, name)) not in choices:
+            return options.unknown(name, value, map(str, choices)).rstrip(".")
+    return 'needs is a tuple, such as ("cpu",)' * isinstance(getattr(plugin, "needs", ()), str)
 
 
 def _import_file(path: Path) -> ModuleType:
@@ -145,5 +256,6 @@ def _run_file(path: Path) -> ModuleType:
     assert spec
     sys.path.append(str(path.parent))
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    loader.exec_module(module)
+    # From the source, since Python would take stale bytecode after a quick edit of equal length.
+    exec(loader.source_to_code(path.read_bytes(), path), vars(module))
     return module

@@ -1,18 +1,15 @@
-"""The source files that a method's results depend on."""
+"""The source files that a plugin's results depend on."""
 
 import ast
 import hashlib
-import inspect
 import sys
 from collections.abc import Iterator
 from functools import cache
 from importlib.util import find_spec, resolve_name
-from itertools import product
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from frequencyct import keys
-from frequencyct.denoiser import Denoiser
 from frequencyct.errors import require
 
 
@@ -21,25 +18,64 @@ class SourceFile(NamedTuple):
     content: bytes
 
 
-def code_key(method: type[Denoiser]) -> str:
-    """Hashes the method's `source_files`, and the core's version."""
-    hashes = (hashlib.sha256(file.content).hexdigest() for file in source_files(method).values())
-    return keys.digest(sorted(keys.digest({"sha256": one}) for one in hashes), keys.NUMERICS)
+_METHODS = "frequencyct.baselines", "frequencyct.methods"
+
+
+def code_key(plugin: type) -> str:
+    """Hashes all of the code that a method, metric or noise model may run, but for libraries.
+
+    That is its `source_files` and the core. A user's plugin may create any built-in method by its
+    name, so its key covers those too. A built-in metric uses only its own package.
+    """
+    if plugin.__module__.startswith("frequencyct.metrics"):
+        return package_key("frequencyct.metrics")
+    files = source_files(plugin).values()
+    hashes = sorted(hashlib.sha256(file.content).hexdigest() for file in files)
+    methods = () if is_built_in(plugin.__module__) else _METHODS
+    return keys.digest(hashes, core_key(), *map(package_key, methods))
+
+
+def core_key() -> str:
+    """Hashes the core's code, without the methods."""
+    return package_key("frequencyct", but="methods")
 
 
 @cache
-def source_files(method: type[Denoiser]) -> dict[str, SourceFile]:
-    """The method's file and the local modules that it imports, by name. Each is read once."""
+def package_key(name: str, but: str = "") -> str:
+    """Hashes a module, or every module in and below a package ``but`` those of one folder."""
+    origin = _origin(name)
+    assert origin
+    files = origin.parent.rglob("*.py") if origin.name == "__init__.py" else [origin]
+    named = {file.relative_to(origin.parent).as_posix(): file for file in files}
+    # A wheel puts these three in the core's folder. Each has a key of its own.
+    others = (but, *("baselines", "simulate", "experiments") * (name == "frequencyct"))
+    return keys.digest({n: file for n, file in named.items() if n.partition("/")[0] not in others})
+
+
+def is_built_in(module: str) -> bool:
+    """Whether the module of that name is the project's own."""
+    return module.partition(".")[0] == "frequencyct"
+
+
+def is_library(file: str) -> bool:
+    """Whether a file belongs to an installed library."""
+    return bool({"site-packages", "dist-packages"} & set(Path(file).parts))
+
+
+@cache
+def source_files(plugin: type[Any]) -> dict[str, SourceFile]:
+    """The class's file and the local modules that it imports, by name. Each is read once."""
     files: dict[str, Path] = {}
-    for kind in method.__mro__:
-        if issubclass(kind, Denoiser) and kind.__module__ != Denoiser.__module__:
-            _collect(kind.__module__, Path(inspect.getfile(kind)), files)
+    for kind in plugin.__mro__:
+        file = getattr(sys.modules.get(kind.__module__), "__file__", None)
+        if file and (kind is plugin or not _is_shared(kind.__module__)):
+            _collect(kind.__module__, Path(file), files)
     for name, path in files.items():
         spec = None if "." in name or name in sys.modules else find_spec(name)
         loaded = getattr(sys.modules.get(name), "__file__", None) or (spec and spec.origin) or path
         require(
             Path(loaded).exists() and Path(loaded).samefile(path),
-            f"method {method.name} imports {name} and gets {loaded}, not its own {path}. "
+            f"{plugin.name} imports {name} and gets {loaded}, not its own {path}. "
             "Rename its own module.",
         )
     return {name: SourceFile(path, path.read_bytes()) for name, path in files.items()}
@@ -51,20 +87,37 @@ def _collect(module: str, path: Path, files: dict[str, Path]) -> None:
         return
     files[module] = path
     package = module if path.name == "__init__.py" else module.rpartition(".")[0]
-    parts = package.split(".") if package else []
-    # A built-in's own package is frequencyct.baselines, say: the core has a version instead.
-    own = parts[:2] if parts[:1] == ["frequencyct"] else []
-    home = path.parents[len(parts) - len(own)]
+    home = path.parents[package.count(".") + bool(package)]
     for name in _imports(path, package):
         names = name.split(".")
-        if names[: len(own)] != own or not _is_local(names[0], module):
+        if _is_shared(name) or not _is_local(names[0], module):
             continue
-        roots = [home] if own else [home, *_loose_roots(names[0])]
-        for root, depth in product(roots, range(len(own) + 1, len(names) + 1)):
-            stem = root.joinpath(*names[len(own) : depth])
-            for file in (stem / "__init__.py", stem.with_suffix(".py")):
-                if file.is_file():
-                    _collect(".".join(names[:depth]), file, files)
+        roots = [home, *_loose_roots(names[0])]
+        for depth in range(1, len(names) + 1):
+            imported = ".".join(names[:depth])
+            if is_built_in(name):
+                found = [_origin(imported) if depth > 2 else None]
+            else:
+                stems = [root.joinpath(*names[:depth]) for root in roots]
+                found = [stem / "__init__.py" for stem in stems]
+                found += [stem.with_suffix(".py") for stem in stems]
+            for file in found:
+                if file and file.is_file():
+                    _collect(imported, file, files)
+
+
+def _is_shared(module: str) -> bool:
+    """Whether it is of the core, which every key covers whole, or of Python itself."""
+    return (is_built_in(module) and not module.startswith(_METHODS)) or module in ("abc", "typing")
+
+
+def _origin(module: str) -> Path | None:
+    """The file of one of the project's modules. A class or function in a module has none."""
+    try:
+        spec = find_spec(module)
+    except ModuleNotFoundError:
+        return None
+    return Path(spec.origin) if spec and spec.origin else None
 
 
 def _loose_roots(top: str) -> list[Path]:
@@ -78,18 +131,14 @@ def _loose_roots(top: str) -> list[Path]:
     if spec is None:
         return []
     places = spec.submodule_search_locations or [spec.origin or ""]
-    return [Path(place).parent for place in places if place and not _installed(place)]
-
-
-def _installed(file: str) -> bool:
-    return bool({"site-packages", "dist-packages"} & set(Path(file).parts))
+    return [Path(place).parent for place in places if place and not is_library(place)]
 
 
 def _is_local(top: str, importer: str) -> bool:
     """An installed package's neighbours are other libraries. A plugin file's are its own."""
-    own = importer.partition(".")[0]
-    installed = _installed(getattr(sys.modules.get(own), "__file__", None) or "")
-    return top == own or not (installed or top == "frequencyct")
+    package = importer.partition(".")[0]
+    installed = is_library(getattr(sys.modules.get(package), "__file__", None) or "")
+    return top in (package, "frequencyct") or not installed
 
 
 def _imports(path: Path, package: str) -> Iterator[str]:

@@ -9,6 +9,7 @@ import torch
 
 from frequencyct import keys
 from frequencyct.errors import require
+from frequencyct.simulate.lowdose import SEED_SALT
 from frequencyct.tomography.geometry import centred
 
 PIXEL_MM = 0.009
@@ -41,7 +42,7 @@ class Lung:
     @property
     def key(self) -> str:
         """Names it by its recipe, since the last digits of its pixels may vary between machines."""
-        return keys.digest("lung", self, keys.NUMERICS)
+        return keys.digest("lung", self, SEED_SALT)
 
     def plane(self, height: float, side: int, fine: int) -> torch.Tensor:
         """Tissue's share of (side, side) samples, which are a ``fine``-th of a pixel apart."""

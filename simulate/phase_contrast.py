@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from torch.nn.functional import avg_pool2d
 
+from frequencyct import options
 from frequencyct.scan import Device, Scan
-from frequencyct.simulate.lowdose import Simulation
+from frequencyct.simulate.lowdose import Draw, Simulation
 from frequencyct.simulate.lung import PIXEL_MM, WIDTH, Lung
 from frequencyct.tomography import Geometry, project
 from frequencyct.tomography.counts import CountModel
@@ -73,7 +74,7 @@ def clean_intensities(lung: Lung, views: int) -> Array:
 
 def simulation(size: int, photons: float | None = None) -> Simulation:
     """As many views as columns. By default the image's noise is about the same at any size."""
-    photons = photons or round(_PHOTONS / size)
+    photons = round(_PHOTONS / size) if photons is None else photons
     return Simulation(
         photons, beam="parallel", views=size, bins=size, arc_degrees=180, projector="native"
     )
@@ -99,10 +100,17 @@ def simulate_lung(
     *,
     photons: float | None = None,
     device: Device = None,
+    with_clean: bool = False,
 ) -> Scan:
-    """The scan that a sweep makes of that specimen, with the noiseless one as its ``clean``."""
-    lung, scanner = Lung(size, specimen), simulation(size, photons)
-    counts, clean = scanner.count_model(dose), clean_intensities(lung, scanner.views)
-    scan = noisy_scan(clean, counts, scanner.scan_key(lung.key, dose, seed), device)
-    scan.clean = scan_of(clean, device)
+    """The scan that a sweep makes of that specimen.
+
+    ``with_clean`` puts the noiseless scan in ``scan.clean``, as for training on clean pairs. That
+    is the ground truth, so give no such scan to a method that is to be scored on it.
+    """
+    lung = options.build(Lung, {"size": size, "seed": specimen}, "")
+    draw = options.build(Draw, {"dose": dose, "seed": seed}, "")
+    scanner = simulation(lung.size, photons)
+    counts, clean = scanner.count_model(draw.dose), clean_intensities(lung, scanner.views)
+    scan = noisy_scan(clean, counts, scanner.scan_key(lung.key, draw.dose, draw.seed), device)
+    scan.clean = scan_of(clean, device) if with_clean else None
     return scan

@@ -65,7 +65,7 @@ def make_scan(body):
 @pytest.fixture(scope="session")
 def lungs():
     """Phase-contrast scans of three specimens, in 64x64 pixels."""
-    return [simulate_lung(specimen, 64) for specimen in range(3)]
+    return [simulate_lung(specimen, 64, with_clean=True) for specimen in range(3)]
 
 
 @pytest.fixture(scope="session")

@@ -1,40 +1,35 @@
-"""Stored cells are reused until `keys.NUMERICS` changes, so the numbers must not move without it.
-
-If this fails after an intended change, raise NUMERICS and put the new figures under that number.
-"""
+"""The noise, projections and scores of the released version, which must not move by accident."""
 
 import numpy as np
 import pytest
 import torch
 
-from frequencyct import Scan, create, keys, score
+from frequencyct import Scan, create, score
 from frequencyct.calls import seed_everything
 from frequencyct.simulate import Simulation, slice_key
 from frequencyct.tomography import WINDOWS
 from frequencyct.tomography.counts import CountModel
 
 GOLDEN = {
-    1: {
-        "key": 1083.0,
-        "projection": -1.94527,
-        "counts": -1.3023,
-        "ramp": 1020.17,
-        "shepp-logan": 1031.46,
-        "cosine": 1052.56,
-        "hamming": 1062.29,
-        "hann": 1065.95,
-        "sharp": 973.788,
-        "psnr": 15.212,
-        "ssim": 0.256342,
-        "rmse": 347.078,
-        "photons": 20172.3,
-        "sigma": 48.8058,
-        "image sigma": 67.8447,
-        "lowpass": 1079.18,
-        "zsn2n": 1028.93,
-        "frequencyct": 1828.28,
-        "neighbor2neighbor": 1074.67,
-    }
+    "key": 1083.0,
+    "projection": -1.94527,
+    "counts": -1.3023,
+    "ramp": 1020.17,
+    "shepp-logan": 1031.46,
+    "cosine": 1052.56,
+    "hamming": 1062.29,
+    "hann": 1065.95,
+    "sharp": 973.788,
+    "psnr": 15.212,
+    "ssim": 0.256342,
+    "rmse": 347.078,
+    "photons": 20172.3,
+    "sigma": 48.8058,
+    "image sigma": 67.8447,
+    "lowpass": 1079.18,
+    "zsn2n": 1028.93,
+    "frequencyct": 1828.28,
+    "neighbor2neighbor": 1074.67,
 }
 # Between them these use all of frequencyct.training. A method's own defaults are in its code key.
 METHODS = {
@@ -43,8 +38,8 @@ METHODS = {
     "frequencyct": {"steps": 10, "rate": 2e-3, "focus": 0.8, "crop": 22},
     "neighbor2neighbor": {"scan_steps": 10, "rate": 1e-2, "boost": 1, "domain": "sinogram"},
 }
-LUNG = {1: [1.01208, 0.97899, -0.97835, -0.57858]}
-ODL_RAYS = {1: [3.040698, 3.721448, 4.43118]}
+LUNG = [1.01208, 0.97899, -0.97835, -0.57858]
+ODL_RAYS = [3.040698, 3.721448, 4.43118]
 
 
 def figures(body):
@@ -69,17 +64,17 @@ def figures(body):
     return found
 
 
-def test_the_numbers_move_only_with_the_version(body):
-    assert figures(body) == pytest.approx(GOLDEN[keys.NUMERICS], rel=5e-4)
+def test_the_numbers_stay_as_released(body):
+    assert figures(body) == pytest.approx(GOLDEN, rel=5e-4)
 
 
-def test_the_simulators_projection_moves_only_with_the_version(body):
+def test_the_simulators_projection_stay_as_released(body):
     pytest.importorskip("astra")
     clean = Simulation(views=12, bins=140).clean_sinogram(body, 3.0)
-    assert clean[1, 40:100:20] == pytest.approx(ODL_RAYS[keys.NUMERICS], rel=2e-5)
+    assert clean[1, 40:100:20] == pytest.approx(ODL_RAYS, rel=2e-5)
 
 
-def test_the_lung_moves_only_with_the_version(lungs):
+def test_the_lung_stay_as_released(lungs):
     clean = lungs[0].clean
     found = [*clean.given[5, 20, 10:50:20].tolist(), *(clean.image[20:50:20, 30] / 1000).tolist()]
-    assert found == pytest.approx(LUNG[keys.NUMERICS], abs=3e-4)
+    assert found == pytest.approx(LUNG, abs=3e-4)

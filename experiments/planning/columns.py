@@ -41,7 +41,7 @@ def on_lungs(placed: Placed) -> Asked:
     """They have a scanner of their own."""
     selection = placed.dataset.selection
     require(selection.photons != "auto", "lung has no published score to fit photons to")
-    simulation = phase_contrast.simulation(selection.size, float(selection.photons or 0))
+    simulation = phase_contrast.simulation(selection.size, selection.photons)  # type: ignore[arg-type]
     return placed.asked._replace(simulation=asdict(simulation), label="")
 
 

@@ -22,6 +22,7 @@ from frequencyct.experiments.store.store import Store
 from frequencyct.metrics import Scores, score
 from frequencyct.scan import Scan
 from frequencyct.simulate import Simulation, slice_key
+from frequencyct.sources import core_key
 
 COUNT = 24
 """The slices of a fit."""
@@ -131,7 +132,7 @@ class Calibrations:
         targets = published_fbp(dataset)
         chosen = sample(dataset, targets.empty, COUNT)
         headers = [(p.series.uid, k, p.series.files[k].stat().st_size) for p, k in chosen]
-        key = keys.digest(dataset.name, headers, simulation, keys.NUMERICS)
+        key = keys.digest(dataset.name, headers, simulation, core_key())
         if known := self._new.get(key) or self._store.read_calibration(key):
             return Photons(*known)
         if not fit:

@@ -141,7 +141,10 @@ class Worker:
             result = (method.fit(scan_alone(scan), rng) if fitted is None else fitted).denoise(
                 scan, rng
             )
-        image, protocol = calls.checked_image(result, noisy.geometry.shape), self.plan.protocol
+        image, protocol = (
+            calls.checked_array(result, noisy.geometry.shape, "denoise"),
+            self.plan.protocol,
+        )
         outcome: Record = {"sinogram": keys.digest(noisy.given.numpy())}
         outcome |= vars(cost) if method.timed else {}
         if self.plan.conditions[planned.condition].dose != "measured":

@@ -1,44 +1,74 @@
-"""PSNR, SSIM and RMSE against a reference, under a named protocol."""
-
-from __future__ import annotations
+"""PSNR, SSIM and RMSE: the built-in metrics, which compare an image with its reference."""
 
 import math
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from frequencyct import options
 from frequencyct.errors import require
+from frequencyct.metrics.metric import Image, Metric
+from frequencyct.metrics.protocols import PROTOCOLS, Protocol
 
-MIN_SIDE = 11  # SSIM's window.
+MIN_SIDE = 11
+"""The smallest side of an image, in pixels, that holds SSIM's window."""
 
 
 @dataclass(frozen=True)
-class Protocol:
-    """Both images are clipped to [low, high] HU. ``peak`` is PSNR's peak and SSIM's range."""
+class _WithPeak(Metric):
+    """A metric that takes its dynamic range from the protocol."""
 
-    low: float
-    high: float
-    peak: float
-    reference: Literal["original", "clean-fbp"] = "original"
+    protocol: Protocol = field(default=PROTOCOLS["paper"], metadata={"option": False})
 
-    def __str__(self) -> str:
-        reference = {"original": "the original slice", "clean-fbp": "the noiseless sinogram's FBP"}
-        return (
-            f"clipped to [{self.low:g}, {self.high:g}] HU, peak {self.peak:g} HU, "
-            f"against {reference[self.reference]}"
+    def for_protocol(self, protocol: Protocol) -> Self:
+        return replace(self, protocol=protocol)
+
+
+@dataclass(frozen=True)
+class PSNR(_WithPeak):
+    """The peak signal-to-noise ratio: 20 log10(peak / RMSE)."""
+
+    name, unit, higher_is_better = "psnr", "dB", True
+
+    def compute(self, image: Image, reference: Image) -> float:
+        rmse = RMSE().compute(image, reference)
+        return 20 * math.log10(self.protocol.peak / rmse) if rmse else math.inf
+
+
+@dataclass(frozen=True)
+class SSIM(_WithPeak):
+    """The structural similarity of Wang et al. (2004), with Gaussian weights of 1.5 pixels."""
+
+    name, unit, higher_is_better = "ssim", "%", True
+
+    def compute(self, image: Image, reference: Image) -> float:
+        from skimage.metrics import structural_similarity
+
+        similarity = structural_similarity(
+            image - self.protocol.low,
+            reference - self.protocol.low,
+            data_range=self.protocol.peak,
+            gaussian_weights=True,
+            sigma=1.5,
+            use_sample_covariance=False,
         )
+        return float(similarity)
 
 
-PROTOCOLS = {
-    "paper": Protocol(-1000, 1000, 2000),
-    "paper-unclipped": Protocol(-1024, 3072, 2000),
-    "full-range": Protocol(-1024, 3072, 4096),
-    "soft-tissue": Protocol(-160, 240, 400),
-    "clean-fbp": Protocol(-1000, 1000, 2000, "clean-fbp"),
-    "clean-fbp-unclipped": Protocol(-2048, 3072, 2000, "clean-fbp"),
-}
+@dataclass(frozen=True)
+class RMSE(Metric):
+    """The root mean square error."""
+
+    name, unit, higher_is_better, log_scale = "rmse", "HU", False, True
+
+    def compute(self, image: Image, reference: Image) -> float:
+        return math.sqrt(np.mean((image - reference) ** 2))
+
+
+STANDARD: tuple[Metric, ...] = PSNR(), SSIM(), RMSE()
+"""The metrics of every sweep, in the order of `Scores`."""
 
 
 class Scores(NamedTuple):
@@ -51,26 +81,12 @@ class Scores(NamedTuple):
 
 def score(image: ArrayLike, reference: ArrayLike, protocol: str = "paper") -> Scores:
     """Score one slice against its reference. Both are in HU, as arrays or tensors."""
-    from skimage.metrics import structural_similarity
-
-    require(
-        protocol in PROTOCOLS, f"unknown protocol {protocol!r}; choose from {', '.join(PROTOCOLS)}"
-    )
+    options.require_known("protocol", protocol, PROTOCOLS)
     rules = PROTOCOLS[protocol]
-    a, b = _windowed(image, rules), _windowed(reference, rules)
+    result, truth = rules.clipped(image), rules.clipped(reference)
     require(
-        a.shape == b.shape and a.ndim == 2 and min(a.shape) >= MIN_SIDE,
+        result.shape == truth.shape and result.ndim == 2 and min(result.shape) >= MIN_SIDE,
         f"scores need two 2-D slices of one shape, with sides of {MIN_SIDE} pixels or more; "
-        f"got {a.shape} and {b.shape}",
+        f"got {result.shape} and {truth.shape}",
     )
-    rmse = math.sqrt(np.mean((a - b) ** 2))
-    ssim = structural_similarity(
-        a, b, data_range=rules.peak, gaussian_weights=True, sigma=1.5, use_sample_covariance=False
-    )
-    return Scores(20 * math.log10(rules.peak / rmse) if rmse else math.inf, float(ssim), rmse)
-
-
-def _windowed(image: Any, rules: Protocol) -> NDArray[np.float64]:
-    array = np.asarray(image.detach().cpu() if hasattr(image, "detach") else image)
-    require(np.isfinite(array).all(), "cannot score an image that holds NaN or infinite values")
-    return np.clip(array.astype(np.float64), rules.low, rules.high) - rules.low
+    return Scores(*(metric.for_protocol(rules).compute(result, truth) for metric in STANDARD))

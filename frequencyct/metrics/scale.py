@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 UNCHANGED = 0.1
 """Output nearly equals input if it moved by less than this share of the input's error."""
 
+_BLOCKS = 128  # Along the shorter side. Larger images are averaged in blocks first.
 _SLOPES = (0.8, 1.25)
 _OFFSET = 0.1  # Of the noisy image's range, once blurred: about 120 HU.
 
@@ -27,24 +28,35 @@ def scale_problem(image: NDArray[np.floating], noisy: NDArray[np.floating]) -> s
 
     Both are blurred until the noise is gone, so a poor denoiser passes and a wrong scale does not.
     """
-    ours, theirs = (
-        scipy.ndimage.gaussian_filter(one, min(one.shape) / 64) for one in (noisy, image)
-    )
+    block = max(min(noisy.shape) // _BLOCKS, 1)
+    ours, theirs = (_blurred(array, block) for array in (noisy, image))
     if np.ptp(ours) == 0:
         return None
     if np.ptp(theirs) == 0:
         return f"it is {theirs.flat[0]:g} everywhere"
-    line = scipy.stats.linregress(ours.ravel(), theirs.ravel())
+    # Where a slice holds only noise, removing that noise leaves nothing to compare.
+    noise = np.median(np.abs(np.diff(noisy[::block], axis=1)))
+    if np.sqrt(np.mean((theirs - ours) ** 2)) < noise:
+        return None
+    slope, intercept = np.polyfit(ours.ravel(), theirs.ravel(), 1)
+    correlation = np.corrcoef(ours.ravel(), theirs.ravel())[0, 1]
     for name, undo in _TURNS.items():
         if (turned := undo(theirs)).shape == ours.shape:
             # By a wide margin, since a body is nearly symmetric.
             misfit = 1 - np.corrcoef(ours.ravel(), turned.ravel())[0, 1] ** 2
-            if 3 * misfit + 1e-4 < 1 - line.rvalue**2:
+            if 3 * misfit + 1e-4 < 1 - correlation**2:
                 return f"it looks {name}"
     offset = abs(theirs.mean() - ours.mean())
-    if not _SLOPES[0] <= line.slope <= _SLOPES[1] or offset > _OFFSET * np.ptp(ours):
+    if not _SLOPES[0] <= slope <= _SLOPES[1] or offset > _OFFSET * np.ptp(ours):
         return (
-            f"its values follow {line.slope:.3g} x the scan's {line.intercept:+.4g}: "
+            f"its values follow {slope:.3g} x the scan's {intercept:+.4g}: "
             "undo any scaling, offset or display window"
         )
-    return "it shows something else than this scan" if line.rvalue < 0.9 else None
+    return "it shows something else than this scan" if correlation < 0.9 else None
+
+
+def _blurred(image: NDArray[np.floating], block: int) -> NDArray[np.float64]:
+    rows, columns = (side // block for side in image.shape)
+    blocks = image[: rows * block, : columns * block].reshape(rows, block, columns, block)
+    means = blocks.mean((1, 3), dtype=np.float64)
+    return np.asarray(scipy.ndimage.gaussian_filter(means, min(rows, columns) / 64))

@@ -50,7 +50,7 @@ def test_the_type_does_not_change_the_score(body):
 
 @pytest.mark.parametrize(
     ("image", "protocol", "message"),
-    [(FLAT.T, "paper", "one shape"), (FLAT + np.inf, "paper", "NaN"), (FLAT, "x", "choose from")],
+    [(FLAT.T, "paper", "one shape"), (FLAT + np.inf, "paper", "NaN"), (FLAT, "x", "Choose from")],
 )
 def test_mistakes_are_named(image, protocol, message):
     with pytest.raises(InputError, match=message):

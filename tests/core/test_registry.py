@@ -79,16 +79,23 @@ def test_an_entry_point_adds_a_method(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"mine"', '"fbp"', "two methods are named 'fbp'"),
         ('"mine"', '"my method"', "a name is ASCII letters"),
         ("@dataclass(frozen=True)", "", "put @dataclass"),
-        ("def denoise", "def run", "defines no Denoiser"),
+        ("def denoise", "def run", "Mine: it needs a `denoise`"),
+        ("(Denoiser)", "", "defines no Denoiser"),
+        ("(Denoiser)", "(__import__('frequencyct').Metric)", "needs a `compute`"),
         ('"mine"', '"mine"; trained_on = "clean"', "Did you mean clean-pairs"),
     ],
 )
 def test_a_plugin_that_breaks_the_contract_is_told_how(tmp_path, old, new, message):
-    with pytest.raises(InputError, match=message):
-        Registry([write(tmp_path, mine=PLUGIN.format(helper="os").replace(old, new))])
+    registry = Registry([write(tmp_path, mine=PLUGIN.format(helper="os").replace(old, new))])
+    (failure,) = registry.failures()
+    assert message in failure and "fbp" in registry.methods and not registry.in_files
+
+
+def test_two_methods_of_one_name_are_refused(tmp_path):
+    with pytest.raises(InputError, match="two methods are named 'fbp'"):
+        Registry([write(tmp_path, mine=PLUGIN.format(helper="os").replace('"mine"', '"fbp"'))])
 
 
 def test_a_plugin_that_cannot_import_stops_no_other_method(tmp_path):

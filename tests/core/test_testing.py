@@ -50,7 +50,7 @@ def decline(scan):
 @pytest.mark.parametrize(
     ("work", "message"),
     [
-        (lambda scan: scan.sinogram, r"fan beam: shape: it is \(180, 112\)"),
+        (lambda scan: scan.sinogram, r"fan beam: shape: denoise returned shape \(180, 112\)"),
         (
             lambda scan: blur(scan)[:56, :64] if scan.geometry.bins % 2 else blur(scan),
             "odd sizes: shape",
@@ -60,9 +60,9 @@ def decline(scan):
             "parallel beam: runs: AssertionError",
         ),
         (lambda scan: scan.image.log(), "finite: .* NaN"),
-        (lambda scan: scan.to_mu(scan.image), "units: its values follow 1.92e-05 x"),
+        (lambda scan: scan.to_mu(scan.image), "units: .*its values follow 1.92e-05 x"),
         (lambda scan: blur(scan) + 1024, "units: .*undo any scaling, offset"),
-        (lambda scan: blur(scan).T, "units: it looks transposed"),
+        (lambda scan: blur(scan).T, "units: .*it looks transposed"),
         (lambda scan: blur(scan) + 8, r"mean HU: water moved by \+"),
         (lambda scan: scan.sinogram.mul_(1.0001) is None or blur(scan), "changed scan.sinogram"),
         (lambda scan: scan.image.add_(1), "changed scan.image"),

@@ -122,9 +122,9 @@ def _denoised(
     if sinogram:
         scan.reconstruct = noting  # type: ignore[method-assign, assignment]
     result = fitted.denoise(scan, rng)
-    results = {"image": calls.checked_image(result, scan.geometry.shape)}
+    results = {"image": calls.checked_array(result, scan.geometry.shape, "denoise")}
     if sinogram:
         if result is not last[0]:
             raise Declined("it denoises images, so it has no projections to save. Try zsn2n")
-        results["sinogram"] = calls.checked_image(last[1], scan.geometry.sinogram_shape)
+        results["sinogram"] = calls.checked_array(last[1], scan.geometry.sinogram_shape, "denoise")
     return results

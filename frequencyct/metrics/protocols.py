@@ -1,0 +1,42 @@
+"""The scoring protocols: which window, which peak and which reference."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from frequencyct.errors import require
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """Both images are clipped to [low, high] HU. ``peak`` is PSNR's peak and SSIM's range."""
+
+    low: float
+    high: float
+    peak: float
+    reference: Literal["original", "clean-fbp"] = "original"
+
+    def __str__(self) -> str:
+        reference = {"original": "the original slice", "clean-fbp": "the noiseless sinogram's FBP"}
+        return (
+            f"clipped to [{self.low:g}, {self.high:g}] HU, peak {self.peak:g} HU, "
+            f"against {reference[self.reference]}"
+        )
+
+    def clipped(self, image: Any) -> NDArray[np.float64]:
+        """An array or tensor in HU as metrics get it: in float64, and clipped to the window."""
+        array = np.asarray(image.detach().cpu() if hasattr(image, "detach") else image)
+        require(np.isfinite(array).all(), "cannot score an image that holds NaN or infinite values")
+        return np.clip(array.astype(np.float64), self.low, self.high)
+
+
+PROTOCOLS = {
+    "paper": Protocol(-1000, 1000, 2000),
+    "paper-unclipped": Protocol(-1024, 3072, 2000),
+    "full-range": Protocol(-1024, 3072, 4096),
+    "soft-tissue": Protocol(-160, 240, 400),
+    "clean-fbp": Protocol(-1000, 1000, 2000, "clean-fbp"),
+    "clean-fbp-unclipped": Protocol(-2048, 3072, 2000, "clean-fbp"),
+}

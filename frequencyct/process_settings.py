@@ -1,0 +1,102 @@
+"""Keeping a plugin's process-wide settings, such as torch's default dtype, from other code."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+Values = dict[str, Any]
+
+
+def _attribute(owner: object, name: str) -> tuple[Callable[[], Any], Callable[[Any], object]]:
+    return lambda: getattr(owner, name), lambda value: setattr(owner, name, value)
+
+
+def _set_default_device(device: torch.device) -> None:
+    """None removes the hook that any other value puts around every call of torch."""
+    torch.set_default_device(None if device.type == "cpu" else device)
+
+
+_SETTINGS: dict[str, tuple[Callable[[], Any], Callable[[Any], object]]] = {
+    "dtype": (torch.get_default_dtype, torch.set_default_dtype),
+    "device": (torch.get_default_device, _set_default_device),
+    "gradients": (torch.is_grad_enabled, torch.set_grad_enabled),
+    "anomalies": (torch.is_anomaly_enabled, torch.set_anomaly_enabled),
+    "threads": (torch.get_num_threads, torch.set_num_threads),
+    "determinism": (torch.get_deterministic_debug_mode, torch.set_deterministic_debug_mode),
+    "mkldnn": _attribute(torch.backends.mkldnn, "enabled"),
+    "cudnn": _attribute(torch.backends.cudnn, "enabled"),
+    "cudnn benchmark": _attribute(torch.backends.cudnn, "benchmark"),
+    "cudnn determinism": _attribute(torch.backends.cudnn, "deterministic"),
+    "floating-point errors": (np.geterr, lambda errors: np.seterr(**errors)),
+    "folder": (Path.cwd, os.chdir),
+}
+_SET_ON_IMPORT: dict[str, Values] = {}
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Undo what a plugin sets while it is imported, and remember that for `of_plugin`."""
+    before, modules = _current(), set(sys.modules)
+    try:
+        yield
+    finally:
+        if changes := _changes(before, _current()):
+            _SET_ON_IMPORT.update(dict.fromkeys(sys.modules.keys() - modules, changes))
+        _restore(before)
+
+
+@contextmanager
+def of_plugin(plugin: object) -> Iterator[None]:
+    """Run a plugin's code under the settings of its import, and undo whatever it sets."""
+    before = _current()
+    _apply(_SET_ON_IMPORT.get(type(plugin).__module__, {}))
+    try:
+        yield
+    finally:
+        _restore(before)
+
+
+class Saved:
+    """The settings of the moment at which it is made, for our code that a plugin calls back."""
+
+    def __init__(self) -> None:
+        self._values = _current()
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        before = _current()
+        _apply(_changes(before, self._values))
+        try:
+            yield
+        finally:
+            _restore(before)
+
+
+def _current() -> Values:
+    """Environment variables have a $ before their names."""
+    variables = {f"${name}": value for name, value in os.environ.items()}
+    return {name: get() for name, (get, _) in _SETTINGS.items()} | variables
+
+
+def _changes(old: Values, new: Values) -> Values:
+    return {name: new.get(name) for name in old | new if old.get(name) != new.get(name)}
+
+
+def _restore(values: Values) -> None:
+    _apply(_changes(_current(), values))
+
+
+def _apply(values: Mapping[str, Any]) -> None:
+    for name, value in values.items():
+        if name in _SETTINGS:
+            _SETTINGS[name][1](value)
+        elif value is None:
+            os.environ.pop(name[1:], None)
+        else:
+            os.environ[name[1:]] = value
