@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from frequencyct.errors import InputError
+from frequencyct.errors import InputError, require
 from frequencyct.experiments.config.paths import Paths
 from frequencyct.experiments.run.cluster import processes
 from frequencyct.options import require_known
@@ -108,6 +108,13 @@ def sweep(
     shard: Annotated[
         str | None, typer.Option(metavar="I/N", help="Run one of N parts, for your own scripts.")
     ] = None,
+    cfg: Annotated[
+        str | None,
+        typer.Option("--cfg", "-c", metavar="job|hydra|all", help="Print the config. Run nothing."),
+    ] = None,
+    resolve: Annotated[
+        bool, typer.Option("--resolve", help="As in Hydra. --cfg job always resolves ${...}.")
+    ] = False,
     debug: Debug = False,
 ) -> None:
     """Run the missing cells, then write the tables and report. With no argument: the demo.
@@ -127,12 +134,17 @@ def sweep(
       hydra/launcher=joblib|submitit_slurm  hydra.launcher.partition=  cpu_partition=  shards=
     """
     with _plain_errors(debug):
-        if not (debug or dry_run or any("hydra/launcher" in one for one in overrides or ())):
+        files = map(_path, (slices, settings, experiment, out, geometry, regions))
+        paths = Paths(_paths(data), _paths(low_dose), _paths(plugin), *files)
+        require(cfg or not resolve, "--resolve goes with --cfg job")
+        if cfg is not None:
+            from frequencyct.experiments.commands.show_config import show_config
+
+            return show_config(cfg, overrides or (), paths)
+        if not (debug or dry_run or any("hydra/launcher" in text for text in overrides or ())):
             processes.context()  # It loads torch for the workers while this process loads its own.
         from frequencyct.experiments.commands.sweep import sweep
 
-        files = map(_path, (slices, settings, experiment, out, geometry, regions))
-        paths = Paths(_paths(data), _paths(low_dose), _paths(plugin), *files)
         fine = sweep(
             overrides or (),
             paths,

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from frequencyct.errors import InputError, require
 from frequencyct.experiments import console
-from frequencyct.experiments.config import experiment_file, overrides, scan_files, variants
-from frequencyct.experiments.config.experiment import compose
+from frequencyct.experiments.config import overrides, scan_files, variants
+from frequencyct.experiments.config.experiment import compose, define
 from frequencyct.experiments.config.paths import Paths
 from frequencyct.experiments.config.tuned import Tuned
 from frequencyct.experiments.console import counted
@@ -30,15 +30,15 @@ class Session:
     def __init__(
         self, arguments: Sequence[str], paths: Paths, debug: bool = False, detach: bool = False
     ) -> None:
-        own = experiment_file.read(paths.experiment) if paths.experiment else None
-        self.paths, self.debug = paths.over(own.paths) if own else paths, debug
+        self.arguments = [text for text in arguments if not overrides.is_for_hydra(text)]
+        definition = define(self.arguments, paths)
+        self.paths, self.debug = definition.paths, debug
         tuned = Tuned.read(self.paths.settings) if self.paths.settings else None
         self.registry = Registry(self.paths.plugins)
         for failure in self.registry.failures():
             console.err.print(failure)
         self.plugins_fine = not any(one.name in self.registry.broken for one in self.paths.plugins)
-        self.arguments = [text for text in arguments if not overrides.is_for_hydra(text)]
-        self.experiment = compose(self.arguments, self.registry, self.paths, own, tuned)
+        self.experiment = compose(self.arguments, self.registry, self.paths, definition, tuned)
         hydras = [text for text in arguments if text not in self.arguments]
         config, settings = config_of(hydras), self.experiment.settings
         on_slurm = kind_of(config) == "slurm"

@@ -2,15 +2,22 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from frequencyct import options
 from frequencyct.errors import InputError, require
 from frequencyct.experiments import console, devices
-from frequencyct.experiments.config import experiment_file, grids, overrides, view
-from frequencyct.experiments.config.experiment_file import Definition, Raw, TableDefinition
+from frequencyct.experiments.config import (
+    composition,
+    experiment_file,
+    grids,
+    overrides,
+    view,
+    yaml_file,
+)
+from frequencyct.experiments.config.experiment_file import Definition, FileOptions, TableDefinition
 from frequencyct.experiments.config.grids import Values
 from frequencyct.experiments.config.overrides import single, under
 from frequencyct.experiments.config.paths import Paths
@@ -82,6 +89,17 @@ class Grid:
     halves: dict[str, Variant]
 
 
+class Composed(NamedTuple):
+    """An experiment's options after every file and override, before they are expanded.
+
+    ``parts`` has those of each chosen table, and ``values`` those of the whole experiment.
+    """
+
+    definition: Definition
+    values: Values
+    parts: dict[str, list[Values]]
+
+
 @dataclass(frozen=True)
 class Experiment:
     """``selections`` has each dataset's options by its name, and every dataset's under ""."""
@@ -92,121 +110,162 @@ class Experiment:
     selections: dict[str, dict[str, Any]]
     seeds: list[int]
     tables: list[Grid]
+    composed: Composed = field(compare=False, repr=False)
 
     @property
     def variants(self) -> list[Variant]:
+        """The method and settings of every row of every table."""
         return [row.variant for table in self.tables for row in table.rows]
+
+
+def default_values() -> dict[str, Any]:
+    """The top-level options that have a default, with that default."""
+    found = asdict(Axes()) | asdict(RowAxes(method=[])) | asdict(Settings())
+    return {name: value for name, value in found.items() if value != []}
+
+
+def define(arguments: Sequence[str], paths: Paths) -> Definition:
+    """Read the experiment's files. They can name plugins, so this comes before `compose`."""
+    defaults = {
+        name: value[0] if isinstance(value, list) and len(value) == 1 else value
+        for name, value in default_values().items()
+    }
+    return experiment_file.read(arguments, paths, defaults)
 
 
 def compose(
     arguments: Sequence[str],
     registry: Registry,
     paths: Paths,
-    own: Definition | None = None,
+    definition: Definition | None = None,
     tuned: Tuned | None = None,
 ) -> Experiment:
-    """What these overrides ask for, on top of a user's ``own`` file. Raises at any mistake."""
-    typed = overrides.parse(arguments)
-    default = (own and own.base) or ("folder" if paths.data else "demo")
-    (name,) = single({"experiment": typed.pop("experiment", [default])}).values()
-    base = experiment_file.built_in(name)
-    own = own or Definition(base.name, base=name)
-    tables, defaults = own.tables or base.tables, _values(base.options, registry, base.folder)
-    written = _values(own.options, registry, own.folder)
-    if paths.low_dose and name == "folder":
-        defaults["dose"] = ["real"]
-    if paths.geometry and name == "folder":
-        defaults["dose"] = ["measured"]
-    if name == "task" and not paths.data:
-        defaults["dataset"] = [one.replace(FOLDERS, "demo") for one in defaults["dataset"]]
-    if own.variants and not own.base:
-        written.setdefault("method", ["fbp"])
-    (written if "method" in written else defaults)["method"] += _extras(own, registry)
-    if own.tables:
-        defaults, written = defaults | written, {}
-    settings = tuned.values() if tuned else {}
-    typed = written | typed
-    values = defaults | settings | typed
-    _check_names(values, registry)
-
-    axes = _axes(values)
-    for table in axes.table:
-        options.require_known("table", table, tables)
-    chosen = {key: one for key, one in tables.items() if key in (axes.table or tables)}
-    shared = {"dataset": [FOLDERS]} | _of_tables(defaults | settings)
-    parts = {key: _parts(key, one, shared, registry, own.folder) for key, one in chosen.items()}
-    for option in _of_tables(typed).keys() - {"method", "dataset", "dose"}:
-        if 0 < len(only := grids.varying(parts, option)) < len(parts):
-            console.err.print(f"{option} changes only table {', '.join(only)}, which varies it.")
-    parts = grids.overridden(
-        parts, _of_tables(typed), {key: one.keeps for key, one in chosen.items()}
-    )
+    """The experiment that these overrides ask for. Any mistake raises `InputError`."""
+    definition = definition or define(arguments, paths)
+    composed = _overridden(arguments, registry, definition, tuned.values() if tuned else {})
+    values = composed.values
     shown = single({key: values[key] for key in view.NAMES if key in values})
     view.build(shown)
     experiment = Experiment(
-        own.name,
+        definition.name,
         options.build(Settings, single(_named(values, Settings)), ""),
         shown,
         _selections(values),
-        list(dict.fromkeys(axes.seed)),
-        [_grid(key, one, parts[key], own, registry) for key, one in chosen.items()],
+        list(dict.fromkeys(_axes(values).seed)),
+        [_grid(name, parts, definition, registry) for name, parts in composed.parts.items()],
+        composed,
     )
     if tuned:
         tuned.require_budget([variant.budget for variant in experiment.variants])
     return experiment
 
 
-def _extras(own: Definition, registry: Registry) -> list[str]:
+def _overridden(
+    arguments: Sequence[str], registry: Registry, definition: Definition, tuned: Values
+) -> Composed:
+    """Lay the user's files, the tuned settings and the command line on the built-in experiment."""
+    variables = definition.variables - {name.partition(".")[0] for name in _option_names()}
+
+    def options_of(values: Values) -> Values:
+        skipped = {*variables, "experiment"}
+        return {name: found for name, found in values.items() if name.split(".")[0] not in skipped}
+
+    built_in = _values(definition.base_options, registry)
+    written = _values(options_of(definition.options), registry)
+    typed = overrides.parse(text for text in arguments if "${" not in text)
+    typed = options_of(typed | _values(definition.interpolated, registry))
+    (written if "method" in written else built_in)["method"] += _unlisted(definition, registry)
+    values = built_in | tuned | written | typed
+    _check_names(values, registry)
+
+    chosen = _axes(values).table
+    for name in chosen:
+        options.require_known("table", name, definition.tables)
+    parts, keeps = {}, {}
+    for name, table in definition.tables.items():
+        if name in chosen or not chosen:
+            # The top of a file gives defaults to its own tables, and overrides a built-in's.
+            set_here = definition.inherited.get(name, written)
+            beneath = {option: found for option, found in written.items() if option in set_here}
+            shared = {"dataset": [FOLDERS]} | _of_tables(built_in | beneath | tuned)
+            parts[name] = _parts(name, table, shared, registry)
+            keeps[name] = [*table.keeps, *(beneath.keys() - typed.keys())]
+    changes = _of_tables(written | typed if definition.inherited else typed)
+    for option in changes.keys() - {"method", "dataset", "dose"}:
+        if 0 < len(only := grids.varying(parts, option)) < len(parts):
+            console.err.print(f"{option} changes only table {', '.join(only)}, which varies it.")
+    return Composed(definition, values, grids.overridden(parts, changes, keeps))
+
+
+def _unlisted(definition: Definition, registry: Registry) -> list[str]:
     """The variants and plugins that no list of rows names. They join the experiment's rows."""
-    raws = [own.options, *(raw for one in own.tables.values() for raw in (one.options, *one.parts))]
-    groups = [own.variants, *(one.variants for one in own.tables.values())]
-    used = {name for raw in raws for name in raw.get("method") or ()}
+    tables = definition.tables.values()
+    places = [definition.options, *(part for t in tables for part in (t.options, *t.parts))]
+    groups = [definition.variants, *(table.variants for table in tables)]
+    used = {name for place in places for name in place.get("method") or ()}
     used |= {variant["method"] for group in groups for variant in group.values()}
     for name in (name for group in groups for name in group if name in registry.methods):
         raise InputError(f"variant {name} has a method's name. Give it another.")
-    return [name for name in (*own.variants, *registry.from_files) if name not in used]
+    return [name for name in (*definition.variants, *registry.from_files) if name not in used]
 
 
-def _values(raw: Raw, registry: Registry, folder: Path) -> Values:
+def owner(name: str, registry: Registry) -> Any:
+    """The dataclass that has this option as a field, if one of its values can be a list or path."""
+    group, *rest = name.split(".")
+    kinds = {"dataset": Selection, "datasets": Selection, "figure": view.Figure}
+    return registry[rest[0]] if group == "methods" and rest else kinds.get(group)
+
+
+def _values(written: FileOptions, registry: Registry) -> Values:
     """A list from a file is one value if its option takes such a list, and else a sweep."""
-    kinds: dict[str, Any] = {"dataset": Selection, "datasets": Selection, "figure": view.Figure}
     values = {}
-    for name, item in raw.items():
-        (group, *middle), option = name.split("."), name.rpartition(".")[2]
-        kind = registry[middle[0]] if group == "methods" and middle else kinds.get(group)
-        whole = not isinstance(item, list) or (kind and options.converted(kind, option, item))
-        require(whole or item, f"{name} has no value")
-        values[name] = [_placed(kind, option, one, folder) for one in ([item] if whole else item)]
+    for name, item in written.items():
+        kind, option, value = owner(name, registry), name.split(".")[-1], yaml_file.typed(item)
+        whole = not isinstance(value, list) or options.converted(kind, option, value)
+        require(whole or value, f"{name} has no value")
+        listed = [value] if whole else value
+        if "." not in name:  # So that ["${dose}", 1] adds a dose to a sweep of doses.
+            listed = experiment_file.spliced(listed)
+        values[name] = [_placed(kind, option, entry, item) for entry in listed]
     return values
 
 
-def _placed(kind: Any, option: str, value: Any, folder: Path) -> Any:
-    """A path in a file starts from that file's folder."""
-    (made,) = (kind and options.converted(kind, option, value)) or [None]
-    return str(folder / made.expanduser()) if isinstance(made, Path) else value
+def _placed(kind: Any, option: str, value: Any, written: Any) -> Any:
+    """``value``, but a path starts from the folder of the file that it was ``written`` in."""
+    (converted,) = options.converted(kind, option, value) or [None]
+    if not isinstance(converted, Path):
+        return value
+    return str(next(composition.texts(written)).folder / converted.expanduser())
 
 
-def _parts(
-    name: str, table: TableDefinition, shared: Values, registry: Registry, folder: Path
-) -> list[Values]:
+def _parts(name: str, table: TableDefinition, shared: Values, registry: Registry) -> list[Values]:
     parts: list[Values] = []
-    for raw in table.parts or [{}]:
-        own = _values(table.options | raw, registry, folder)
-        _check_names(own, registry)
-        for option in own.keys() - _of_tables(own).keys():
+    for written in table.parts or [{}]:
+        part = _values(table.options | written, registry)
+        _check_names(part, registry)
+        for option in part.keys() - _of_tables(part).keys():
             raise InputError(f"table {name}: {option} is for the whole experiment. Move it up.")
         # A table of variants has no axis of methods, so `method=` leaves it alone.
-        parts.append(shared | ({"method": []} if table.variants else {}) | own)
+        parts.append(shared | ({"method": []} if table.variants else {}) | part)
     return parts
 
 
-def _grid(
-    name: str, table: TableDefinition, parts: list[Values], own: Definition, registry: Registry
-) -> Grid:
-    named = {
-        title: {k: _placed(registry[one["method"]], k, v, own.folder) for k, v in one.items()}
-        for title, one in (own.variants | table.variants).items()
+def variant_options(
+    variants: dict[str, FileOptions], registry: Registry
+) -> dict[str, dict[str, Any]]:
+    """Named variants with their options typed, and their paths started from their files."""
+    return {
+        name: {
+            option: _placed(registry[written["method"]], option, yaml_file.typed(item), item)
+            for option, item in written.items()
+        }
+        for name, written in variants.items()
     }
+
+
+def _grid(name: str, parts: list[Values], definition: Definition, registry: Registry) -> Grid:
+    table = definition.tables[name]
+    named = variant_options(definition.variants | table.variants, registry)
     columns, wanted = list[Asked](), list[Wanted]()
     for part in parts:
         columns += [column for column in _columns(part) if column not in columns]
@@ -220,7 +279,7 @@ def _grid(
         f"table {name}: `converged` compares PSNR, so it cannot go with the layout {layout}",
     )
     checked = [row.variant for row in wanted if table.converged]
-    halves = {one.identity: half for one in checked if (half := halved(registry, one))}
+    halves = {full.identity: half for full in checked if (half := halved(registry, full))}
     return Grid(name, table.title, layout, columns, wanted, halves)
 
 
@@ -274,17 +333,23 @@ def _selections(values: Values) -> dict[str, dict[str, Any]]:
     return selections
 
 
-def _check_names(values: Values, registry: Registry) -> None:
+def _option_names() -> list[str]:
     groups = {"dataset.": Selection, "simulation.": Simulation}
-    known = [prefix + option.name for prefix, kind in groups.items() for option in fields(kind)]
-    known += [option.name for kind in (Axes, RowAxes, Settings) for option in fields(kind)]
+    names = [prefix + option.name for prefix, kind in groups.items() for option in fields(kind)]
+    names += [option.name for kind in (Axes, RowAxes, Settings) for option in fields(kind)]
+    return [*names, *view.NAMES, "experiment", "methods.METHOD.FIELD", "datasets.DATASET.FIELD"]
+
+
+def _check_names(values: Values, registry: Registry) -> None:
+    known = _option_names()
     for name in values:
         if match := re.fullmatch(r"methods\.([^.]+)\.([^.]+)", name):
             registry[match[1]]
-        elif name not in (*known, *view.NAMES) and not re.fullmatch(r"datasets\.[^.]+\.\w+", name):
-            mend = f" Paths are options: --{name} DIR." if name in ("data", "out") else ""
-            others = ["experiment", "methods.METHOD.FIELD", "datasets.DATASET.FIELD"]
-            raise InputError(options.unknown("option", name, [*known, *view.NAMES, *others]) + mend)
+        elif name not in known and not re.fullmatch(r"datasets\.[^.]+\.\w+", name):
+            remedy = f" Paths are options: --{name} DIR." if name in ("data", "out") else ""
+            if overrides.is_for_hydra(name):
+                remedy = " Hydra's own options go on the command line."
+            raise InputError(options.unknown("option", name, known) + remedy)
 
 
 def _axes(values: Values) -> Axes:
@@ -292,8 +357,13 @@ def _axes(values: Values) -> Axes:
     return replace(axes, table=[re.sub(r"^table(?=\d+$)", "", name) for name in axes.table])
 
 
+def is_table_option(name: str) -> bool:
+    """Whether each table can have its own value of this option."""
+    return bool(_OF_TABLES.fullmatch(name))
+
+
 def _of_tables(values: Values) -> Values:
-    return {name: found for name, found in values.items() if _OF_TABLES.fullmatch(name)}
+    return {name: found for name, found in values.items() if is_table_option(name)}
 
 
 def _named(values: Values, kind: type[Axes | Settings]) -> Values:

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from frequencyct import options
 from frequencyct.denoiser import Budget
 from frequencyct.errors import require
@@ -28,7 +26,7 @@ class Tuned:
             return options.build(cls, yaml_file.typed(content), "")
 
     def text(self, comment: Sequence[str]) -> str:
-        body = yaml.safe_dump({"budget": self.budget, "methods": self.methods}, sort_keys=False)
+        body = yaml_file.dump({"budget": self.budget, "methods": self.methods})
         return "".join(f"# {line}\n" for line in comment) + body
 
     def values(self) -> dict[str, list[Any]]:

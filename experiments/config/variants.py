@@ -9,7 +9,6 @@ from typing import Any, Literal, NamedTuple
 from frequencyct import keys, options
 from frequencyct.denoiser import Budget
 from frequencyct.errors import InputError, require
-from frequencyct.experiments.config.experiment_file import Raw
 from frequencyct.experiments.config.grids import Values
 from frequencyct.experiments.config.overrides import spell_all, under
 from frequencyct.experiments.store.plan import Variant
@@ -36,7 +35,7 @@ class Wanted(NamedTuple):
     varying: str = ""
 
 
-def rows(values: Values, named: Mapping[str, Raw], registry: Registry) -> list[Wanted]:
+def rows(values: Values, named: Mapping[str, dict[str, Any]], registry: Registry) -> list[Wanted]:
     """Those of one part of a table. ``method`` may hold the names of variants."""
     given = {name: values[name] for name in options.declared(RowAxes) if name in values}
     axes, found = options.build(RowAxes, given, ""), {}

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from frequencyct.experiments import load
-from frequencyct.experiments.config import experiment_file
 from frequencyct.experiments.config.experiment import compose
 from frequencyct.experiments.config.paths import Paths
 from frequencyct.registry import Registry
@@ -67,14 +66,18 @@ def test_the_methods_page_names_every_method():
     assert [name for name in Registry().methods if f"| `{name}` |" not in page] == ["external"]
 
 
-@pytest.mark.parametrize(("number", "tables"), [(0, ["1", "cost"]), (1, ["1", "radius"])])
-def test_the_experiment_examples(data, run, number, tables):
+@pytest.mark.parametrize(
+    ("number", "tables"), list(enumerate([["1", "cost"], ["1", "radius"], ["1"], ["1", "cost"]]))
+)
+def test_the_experiment_examples(data, run, monkeypatch, number, tables):
+    monkeypatch.delenv("DATA", raising=False)
     texts = re.findall(r"```yaml\n(.*?)```", (DOCS / "experiments.md").read_text(), re.DOTALL)
-    Path("study.yaml").write_text(texts[number])
-    more = ["--data", data] * number
-    assert "to run" in run("--experiment", "study.yaml", *more, "--dry-run")
-    own = experiment_file.read(Path("study.yaml"))
-    assert [one.name for one in compose([], Registry(), Paths([data]), own).tables] == tables
+    Path("study.yaml").write_text(texts[0])
+    Path("example.yaml").write_text(texts[number])
+    more = ["--data", data] * (number == 1)
+    assert "to run" in run("--experiment", "example.yaml", *more, "--dry-run")
+    paths = Paths([data], experiment=Path("example.yaml"))
+    assert [table.name for table in compose([], Registry(), paths).tables] == tables
 
 
 def test_every_link_leads_to_a_file_and_heading():

@@ -20,7 +20,7 @@ import submitit
 import torch
 from hydra.core.global_hydra import GlobalHydra
 from hydra.errors import HydraException
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from frequencyct.errors import InputError, require
 from frequencyct.experiments import devices
@@ -172,12 +172,18 @@ def kind_of(config: dict[str, Any]) -> str:
 
 def config_of(overrides: list[str]) -> dict[str, Any]:
     """The launcher's options. It checks Hydra's own overrides, so that a mistake costs no work."""
-    if not overrides:
-        return {}
+    return dict(_hydra_config(overrides).launcher.items_ex(resolve=False)) if overrides else {}
+
+
+def hydra_yaml(overrides: list[str]) -> str:
+    """Hydra's own options under these overrides, as ``--cfg hydra`` prints them."""
+    return OmegaConf.to_yaml({"hydra": _hydra_config(overrides)})
+
+
+def _hydra_config(overrides: list[str]) -> Any:
     try:
-        with hydra.initialize_config_module(CONFIG_MODULE, version_base="1.3"):
-            config = hydra.compose("shard", overrides, return_hydra_config=True)
+        with hydra.initialize_config_module(CONFIG_MODULE, "frequencyct", version_base="1.3"):
+            return hydra.compose("shard", overrides, return_hydra_config=True).hydra
     except HydraException as error:
         cause = str(error).partition("Config search path")[0]
         raise InputError(" ".join(cause.split())) from None
-    return dict(config.hydra.launcher.items_ex(resolve=False))

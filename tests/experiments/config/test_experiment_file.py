@@ -9,7 +9,6 @@ import pytest
 from pydicom import dcmread
 
 from frequencyct.experiments import load
-from frequencyct.experiments.config import experiment_file
 from frequencyct.experiments.config.experiment import compose
 from frequencyct.experiments.config.paths import Paths
 from frequencyct.registry import Registry
@@ -32,8 +31,7 @@ variants:
 
 def composed(text, *arguments):
     Path("mine.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
-    own = experiment_file.read(Path("mine.yaml"))
-    return compose(arguments, Registry(), Paths(data=[Path()]), own)
+    return compose(arguments, Registry(), Paths(data=[Path()], experiment=Path("mine.yaml")))
 
 
 def test_a_file_with_named_variants(cli, data):

@@ -1,5 +1,5 @@
 # The studies of Neighbor2Inverse, at a size for two cores.
-experiment: neighbor2inverse-full
+defaults: [neighbor2inverse-full, _self_]
 budget: fast
 dataset.size: 256
 tables:
