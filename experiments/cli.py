@@ -328,6 +328,9 @@ def status(folder: Out) -> None:
         counts = status.show(results := load(folder))
         if arrays := slurm.still_queued(results.store):
             typer.echo(f"SLURM jobs that have not ended: {' '.join(arrays)}")
+        if counts["missing"]:
+            for reason in slurm.stop_reasons(*results.store.root.glob("launches/*")):
+                typer.echo(reason)
     raise typer.Exit(1 if counts["failed"] else 0)
 
 

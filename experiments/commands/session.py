@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from frequencyct.errors import InputError, require
+from frequencyct.errors import InputError
 from frequencyct.experiments import console
 from frequencyct.experiments.config import overrides, scan_files, variants
 from frequencyct.experiments.config.experiment import compose, define
@@ -16,8 +16,8 @@ from frequencyct.experiments.planning import disk
 from frequencyct.experiments.planning.estimate import Estimator
 from frequencyct.experiments.planning.jobs import scope
 from frequencyct.experiments.planning.planner import Planner
-from frequencyct.experiments.run.cluster.arrays import ArrayLauncher
-from frequencyct.experiments.run.cluster.launch import Launcher, Run, config_of, kind_of
+from frequencyct.experiments.run.cluster.launch import Run
+from frequencyct.experiments.run.cluster.launchers import launcher_for
 from frequencyct.experiments.store.plan import Cell, Fit, Job, Plan
 from frequencyct.experiments.store.store import Store
 from frequencyct.registry import Registry
@@ -40,15 +40,7 @@ class Session:
         self.plugins_fine = not any(one.name in self.registry.broken for one in self.paths.plugins)
         self.experiment = compose(self.arguments, self.registry, self.paths, definition, tuned)
         hydras = [text for text in arguments if text not in self.arguments]
-        config, settings = config_of(hydras), self.experiment.settings
-        on_slurm = kind_of(config) == "slurm"
-        for name, given in (("--detach", detach), ("cpu_partition", settings.cpu_partition)):
-            require(on_slurm or not given, f"{name} needs hydra/launcher=submitit_slurm")
-        self.launcher = (
-            ArrayLauncher(hydras, config, settings, debug, detach)
-            if on_slurm
-            else Launcher(hydras, config, settings, debug)
-        )
+        self.launcher = launcher_for(hydras, self.experiment.settings, debug, detach)
 
     def datasets(self) -> dict[str, list[Dataset]]:
         experiment = self.experiment

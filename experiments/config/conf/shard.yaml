@@ -12,4 +12,4 @@ hydra:
   job:
     chdir: false
   sweep:
-    dir: ${oc.env:FREQUENCYCT_LAUNCH}
+    dir: ${oc.env:FREQUENCYCT_LAUNCH,.}

@@ -1,23 +1,26 @@
 """A sweep as SLURM job arrays."""
 
+import re
 from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
 from typing import Any
 
 from frequencyct.errors import require
 from frequencyct.experiments import console
 from frequencyct.experiments.config.experiment import Settings
 from frequencyct.experiments.run import progress
-from frequencyct.experiments.run.cluster import slurm
-from frequencyct.experiments.run.cluster.launch import Launcher, Run
+from frequencyct.experiments.run.cluster import gpu_requests, slurm
+from frequencyct.experiments.run.cluster.launch import Run
+from frequencyct.experiments.run.cluster.submission import SubmititLauncher
 from frequencyct.experiments.store.plan import Cell, Fit, Job
 from frequencyct.experiments.store.store import write_json
 
 _REQUEUES = 500  # Timeouts of one task. At Hydra's hour each, that is three weeks.
-_OF_GPUS = ("gres", "gpus_per_node", "gpus_per_task", "cpus_per_gpu", "mem_per_gpu", "constraint")
 
 
-class ArrayLauncher(Launcher):
-    """By default tasks are requeued, and each has one GPU if its partition has any."""
+class ArrayLauncher(SubmititLauncher):
+    """``hydra/launcher=submitit_slurm``. By default a task has one GPU if its partition has any."""
 
     def __init__(
         self,
@@ -38,16 +41,16 @@ class ArrayLauncher(Launcher):
         self.detach, typed = detach, " ".join(overrides)
         if "max_num_timeout" not in typed:
             self.overrides.append(f"hydra.launcher.max_num_timeout={_REQUEUES}")
-        self._gpus = slurm.has_gpus(config["partition"]) or settings.device.startswith("cuda")
-        if "gres" in typed or "gpus_per" in typed or ".gpus=" in typed:
-            extra = config["additional_parameters"]
-            counted = config["gpus_per_node"] or config["gpus_per_task"]
-            self._gpus = bool(counted) or "gpu" in f"{config['gres']} {extra}"
+        given = gpu_requests.sbatch_options(self._options())
+        self._gpus = slurm.has_gpus(given.get("partition")) or settings.device.startswith("cuda")
+        if gpu_requests.mention_gpus(given) or re.search(r"\.(gres|gpus_per_\w+)=", typed):
+            self._gpus = gpu_requests.ask_for_gpus(given)
         elif self._gpus and settings.device != "cpu":
             self.overrides.append("hydra.launcher.gres='gpu:1'")
 
     @property
     def on_cpu(self) -> bool:
+        """Whether the jobs get no GPU."""
         return self.settings.device == "cpu" or not self._gpus
 
     def run(self, run: Run, fits: Sequence[Fit], cells: Sequence[Cell]) -> list[str]:
@@ -57,20 +60,22 @@ class ArrayLauncher(Launcher):
                 "Warning: jobs of an earlier sweep here are still queued, and will do some of the "
                 f"same work. To end them: scancel {' '.join(earlier)}"
             )
-        arrays, shards = list[str](), list[list[Job]]()
+        arrays, shards = dict[str, Path](), list[list[Job]]()
         try:
             for jobs in list[Sequence[Job]]((fits, cells)):
-                after = arrays.copy()
+                after = list(arrays)
                 for cpu in (False, True):
-                    if own := [job for job in jobs if self._for_cpu(run, job) == cpu]:
-                        shards += self._submit(run, own, cpu, after, arrays)
+                    if chosen := [job for job in jobs if self._for_cpu(run, job) == cpu]:
+                        shards += self._submit_array(run, chosen, cpu, after, arrays)
             if self.detach or not arrays:
-                return arrays
+                return list(arrays)
             with progress.watching(run.store, run.plan, shards, bar=True):
                 slurm.wait(arrays)
         except BaseException:
             slurm.cancel(arrays)
             raise
+        for reason in slurm.stop_reasons(*arrays.values()):
+            console.err.print(reason)
         return []
 
     def _for_cpu(self, run: Run, job: Job) -> bool:
@@ -79,22 +84,36 @@ class ArrayLauncher(Launcher):
     def _shard_count(self, gpus: int) -> int:
         return min(super()._shard_count(gpus), slurm.array_limit())
 
-    def _submit(
-        self, run: Run, jobs: list[Job], cpu: bool, after: list[str], arrays: list[str]
+    def _submit_array(
+        self, run: Run, jobs: list[Job], cpu: bool, after: list[str], arrays: dict[str, Path]
     ) -> list[list[Job]]:
-        """One array, whose ID joins ``arrays``. Returns its shards."""
-        orders, more = self._orders(run, jobs), []
-        if after and any(isinstance(job, Cell) and job.fit is not None for job in jobs):
-            dependency = f"'afterany:{':'.join(after)}'"
-            more.append(f"++hydra.launcher.additional_parameters.dependency={dependency}")
-        if cpu:
-            orders = [order._replace(device="cpu") for order in orders]
-            more += [f"hydra.launcher.{name}=null" for name in _OF_GPUS]
-            more.append(f"hydra.launcher.partition='{self.settings.cpu_partition}'")
-        with self._launched(run, orders, more) as (folder, submitted):
-            arrays.append(submitted[0].job_id.partition("_")[0])
-            write_json(folder / "array.json", arrays[-1])
+        """Submit one array, whose ID and folder join ``arrays``. Returns its shards."""
+        device = "cpu" if cpu else self.settings.device
+        if device == "auto" and self._gpus:
+            device = "cuda"  # A task whose GPU does not work must fail, not train on one CPU core.
+        orders = [order._replace(device=device) for order in self._orders(run, jobs)]
+        needs_fits = any(isinstance(job, Cell) and job.fit is not None for job in jobs)
+        with (
+            self._prepared(run, orders) as folder,
+            gpu_requests.environment_without_gpus() if cpu else nullcontext(),
+        ):
+            options = self._array_options(cpu, after if needs_fits else [])
+            array = self._submit(folder, len(orders), options)[0].job_id.partition("_")[0]
+            arrays[array] = folder
+            write_json(folder / "array.json", array)
         what = console.counted(len(jobs), "cell" if isinstance(jobs[0], Cell) else "fit")
         tasks = console.counted(len(orders), "task")
-        console.err.print(f"SLURM job {arrays[-1]}: {what} in {tasks}. Logs are in {folder}.")
+        console.err.print(f"SLURM job {array}: {what} in {tasks}. Logs are in {folder}.")
         return [order.jobs for order in orders]
+
+    def _array_options(self, cpu: bool, after: list[str]) -> dict[str, Any]:
+        options = self._options()
+        extra = options["additional_parameters"]
+        if "no-requeue" not in gpu_requests.sbatch_options(options):
+            extra.setdefault("requeue", True)  # A site with JobRequeue=0 would refuse a requeue.
+        if after:
+            conditions = extra.get("dependency"), f"afterany:{':'.join(after)}"
+            extra["dependency"] = ",".join(filter(None, conditions))
+        if cpu:
+            return gpu_requests.without_gpus(options) | {"partition": self.settings.cpu_partition}
+        return options

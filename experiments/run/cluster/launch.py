@@ -1,9 +1,8 @@
-"""Shards of fits or cells, as the jobs of Hydra multiruns."""
+"""Launching a sweep's shards, by default as the jobs of a Hydra multirun."""
 
 import math
 import os
 import shutil
-import sys
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -12,11 +11,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import hydra
 import joblib
-import submitit
 import torch
 from hydra.core.global_hydra import GlobalHydra
 from hydra.errors import HydraException
@@ -35,7 +32,7 @@ from frequencyct.experiments.store.plan import Cell, Fit, Job, Plan
 from frequencyct.experiments.store.store import Store
 from frequencyct.registry import Registry
 
-_DEFAULT_SHARDS = 64
+_DEFAULT_SHARDS = 64  # For a scheduler, whose number of workers is unknown.
 
 
 @dataclass(frozen=True)
@@ -49,7 +46,10 @@ class Run:
 
 
 class Launcher:
-    """Any of Hydra's launchers that ends with its jobs. ``config`` has that launcher's options."""
+    """Any of Hydra's launchers, such as ``basic`` or ``joblib``.
+
+    ``overrides`` are Hydra's own, and ``config`` has the launcher's options under them.
+    """
 
     def __init__(
         self, overrides: Sequence[str], config: dict[str, Any], settings: Settings, debug: bool
@@ -71,7 +71,8 @@ class Launcher:
         """The fits, and then the cells. Returns the IDs of any jobs that it left in a queue."""
         for jobs in list[Sequence[Job]](filter(None, (fits, cells))):
             orders = self._orders(run, jobs)
-            with progress.watching(run.store, run.plan, [o.jobs for o in orders], not self.debug):
+            shards = [order.jobs for order in orders]
+            with progress.watching(run.store, run.plan, shards, not self.debug):
                 if self.debug:
                     worker = Worker(
                         run.store, run.plan, run.registry, self.settings.device, debug=True
@@ -79,12 +80,19 @@ class Launcher:
                     for job in (job for order in orders for job in order.jobs):
                         worker.run(job)
                     continue
-                # joblib shares the cores among n_jobs, whether or not there are as many shards.
-                more = [f"hydra.launcher.n_jobs={len(orders)}"] * self._shares_gpus
-                with self._launched(run, orders, more) as (_, submitted):
-                    while not all(job.done() for job in submitted):
-                        time.sleep(0.2)
+                with self._prepared(run, orders) as folder:
+                    self._launch(folder, len(orders))
         return []
+
+    def _launch(self, folder: Path, count: int) -> None:
+        """Run the ``count`` shards that ``folder`` describes, and wait for them."""
+        overrides = [f"shard=range({count})", *self.overrides]
+        if self._shares_gpus:  # joblib shares the cores among n_jobs, even with fewer shards.
+            overrides.append(f"hydra.launcher.n_jobs={count}")
+        with hydra.initialize_config_module(CONFIG_MODULE, "frequencyct", version_base="1.3"):
+            runner = GlobalHydra.instance().hydra
+            assert runner is not None
+            runner.multirun("shard", partial(_supervise, folder), overrides)
 
     @property
     def _shares_gpus(self) -> bool:
@@ -107,39 +115,19 @@ class Launcher:
         cost = run.cost if count > 1 else lambda job: 1.0
         shards = sharding.balanced(jobs, sharding.by_slice(run.plan), cost, count)
         sharing = math.ceil(len(shards) / len(names)) if self._shares_gpus else 1
-        return [Order(own, names[k % len(names)], sharing) for k, own in enumerate(shards)]
+        return [Order(shard, names[k % len(names)], sharing) for k, shard in enumerate(shards)]
 
     @contextmanager
-    def _launched(
-        self, run: Run, orders: list[Order], more: Sequence[str]
-    ) -> Iterator[tuple[Path, list[submitit.Job[Any]]]]:
-        """The launch's folder, and submitit's jobs. Other launchers have ended by then."""
+    def _prepared(self, run: Run, orders: list[Order]) -> Iterator[Path]:
+        """A new folder that tells each shard what to do. An error in the block stops them all."""
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
         folder = run.store.root.absolute() / "launches" / name
-        methods = {run.plan.variants[job.variant].method for one in orders for job in one.jobs}
-        submitted, submit = list[submitit.Job[Any]](), submitit.AutoExecutor.map_array
-
-        def without_waiting(*arguments: Any) -> list[Any]:
-            """Hydra's own wait ends at the first fault, and without sacct may never end."""
-            submitted.extend(submit(*arguments))
-            return []
-
+        methods = {run.plan.variants[job.variant].method for order in orders for job in order.jobs}
         # Without PYTHONSAFEPATH a job's current folder could hide the installed package.
         os.environ.update(FREQUENCYCT_LAUNCH=str(folder), PYTHONSAFEPATH="1")
         try:
             supervisor.write(folder, run.plan, Snapshot.take(run.registry, methods), orders)
-            with (
-                hydra.initialize_config_module(CONFIG_MODULE, "frequencyct", version_base="1.3"),
-                mock.patch.object(submitit.AutoExecutor, "map_array", without_waiting),
-            ):
-                runner = GlobalHydra.instance().hydra
-                assert runner is not None
-                runner.multirun(
-                    "shard",
-                    partial(work, folder),
-                    [f"shard=range({len(orders)})", *self.overrides, *more],
-                )
-            yield folder, submitted
+            yield folder
         except BaseException:
             with suppress(OSError):
                 (folder / supervisor.STOP).touch()
@@ -149,38 +137,28 @@ class Launcher:
                 shutil.rmtree(folder, ignore_errors=True)
 
 
-def work(folder: Path, config: DictConfig) -> None:
-    """One of Hydra's jobs. It may run in another process, or on another machine."""
-    if "SUBMITIT_EXECUTOR" not in os.environ:
-        supervisor.supervise(folder, config.shard)
-        return
-    if "OMP_NUM_THREADS" not in os.environ and "SLURM_JOB_ID" in os.environ:
-        torch.set_num_threads(int(os.environ.get("SLURM_CPUS_ON_NODE", 1)))
-    # Hydra would keep an exception as a result, and the scheduler would call the job completed.
-    try:
-        fine = supervisor.supervise(folder, config.shard)
-    except Exception as error:
-        sys.exit(f"This shard stopped early: {error}")
-    if not fine:
-        sys.exit("Some of this shard's work failed: see `frequencyct status`.")
+def _supervise(folder: Path, config: DictConfig) -> None:
+    """One of Hydra's jobs. It may run in another process."""
+    supervisor.supervise(folder, config.shard)
 
 
 def kind_of(config: dict[str, Any]) -> str:
-    """Such as ``basic``, ``joblib`` or ``slurm``."""
+    """The launcher's kind, such as ``basic``, ``joblib`` or ``slurm``."""
     return str(config.get("_target_", "Basic")).rpartition(".")[2].removesuffix("Launcher").lower()
 
 
 def config_of(overrides: list[str]) -> dict[str, Any]:
     """The launcher's options. It checks Hydra's own overrides, so that a mistake costs no work."""
-    return dict(_hydra_config(overrides).launcher.items_ex(resolve=False)) if overrides else {}
+    return dict(hydra_config(overrides).launcher.items_ex(resolve=False)) if overrides else {}
 
 
 def hydra_yaml(overrides: list[str]) -> str:
     """Hydra's own options under these overrides, as ``--cfg hydra`` prints them."""
-    return OmegaConf.to_yaml({"hydra": _hydra_config(overrides)})
+    return OmegaConf.to_yaml({"hydra": hydra_config(overrides)})
 
 
-def _hydra_config(overrides: list[str]) -> Any:
+def hydra_config(overrides: list[str]) -> Any:
+    """The ``hydra`` section of a shard's config under these overrides."""
     try:
         with hydra.initialize_config_module(CONFIG_MODULE, "frequencyct", version_base="1.3"):
             return hydra.compose("shard", overrides, return_hydra_config=True).hydra

@@ -11,7 +11,7 @@ from frequencyct.experiments.store.plan import Cell, Fit, Job, Plan
 def balanced(
     jobs: Sequence[Job], group: Callable[[Job], Hashable], cost: Callable[[Job], float], count: int
 ) -> list[list[Job]]:
-    """At most ``count`` shards: the dearest group first, each to the shard that has least.
+    """At most ``count`` shards: the most expensive group first, each to the least loaded.
 
     A shard keeps the jobs' order.
     """
@@ -46,7 +46,7 @@ def share(plan: Plan, index: int, count: int, cost: Callable[[Job], float]) -> s
 
 
 def parse(text: str) -> tuple[int, int]:
-    """``I/N``. N stands for 0, so that a scheduler may count from either."""
+    """The index and count in ``I/N``. N stands for 0, so a scheduler may count from 0 or 1."""
     found = re.fullmatch(r"([0-9]{1,7})/([0-9]{1,7})", text)
     if not found or not max(int(found[1]), 1) <= int(found[2]):
         raise InputError(f"--shard takes I/N, with I from 0 to N-1 or from 1 to N; got {text!r}")

@@ -17,7 +17,8 @@ pytestmark = pytest.mark.skipif(
     "FREQUENCYCT_TEST_SLURM" not in os.environ, reason="run it with .ci/slurm"
 )
 
-SLURM = "hydra/launcher=submitit_slurm", "hydra.launcher.partition=gpu"
+ON_GPUS = "hydra/launcher=submitit_slurm", "hydra.launcher.partition=gpu"
+SLURM = *ON_GPUS, "hydra.launcher.gres=gpu:1", "device=cpu"  # Its GPUs are stand-ins.
 OUT = "F sp,a=é ü"
 WAITS = (
     "import os, time",
@@ -120,7 +121,7 @@ def test_the_example_script(sweep, data, monkeypatch, outcome):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
     script = Path(__file__).parents[3] / "docs" / "sweep.sbatch"
     scanner = "simulation.views=48", "simulation.bins=60", "simulation.projector=native"
-    arguments = "method=fbp,lowpass", "dose=0.1", "dataset.slices_per_patient=null"
+    arguments = "method=fbp,lowpass", "dose=0.1", "device=cpu", "dataset.slices_per_patient=null"
     ask(
         "sbatch",
         "--wait",
@@ -135,6 +136,13 @@ def test_the_example_script(sweep, data, monkeypatch, outcome):
     )
     sweep(*arguments, out="serial")
     assert outcome("out") == outcome("serial")
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="it needs a machine whose CUDA does not work")
+def test_a_task_fails_if_its_gpu_does_not_work(sweep):
+    output = sweep(*ON_GPUS, "shards=1", code=1)
+    (array,) = re.findall(r"SLURM job (\d+)", output)
+    assert "SLURM gave this job a GPU, but" in output and tasks(array) == ["FAILED"]
 
 
 def test_a_partition_that_is_not_there(sweep):
