@@ -1,18 +1,30 @@
-"""The command line. Each command imports what it needs, so that ``--help`` is quick."""
+"""The commands with their options and help. Their work is done in ``commands/``.
 
-import signal
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+Each imports its module only when it runs, so that ``--help`` is quick.
+"""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from frequencyct.errors import InputError, require
+from frequencyct.errors import require
+from frequencyct.experiments.commands.arguments import (
+    Data,
+    Debug,
+    Geometry,
+    LowDose,
+    Out,
+    Overrides,
+    Plugins,
+    Regions,
+    all_paths,
+    optional_path,
+    plain_errors,
+)
+from frequencyct.experiments.commands.bench.command import bench
 from frequencyct.experiments.config.paths import Paths
 from frequencyct.experiments.run.cluster import processes
-from frequencyct.options import require_known
 
 app = typer.Typer(
     help="Benchmark zero-shot low-dose CT denoisers.",
@@ -21,58 +33,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-Overrides = Annotated[
-    list[str] | None,
-    typer.Argument(metavar="OVERRIDES", help="Hydra overrides. A comma sweeps."),
-]
-Plugins = Annotated[
-    list[Path] | None, typer.Option(metavar="FILE", help="A Python file that defines a method.")
-]
-Data = Annotated[
-    list[Path] | None,
-    typer.Option(metavar="DIR", help="A folder of DICOM or NIfTI files. May be repeated."),
-]
-LowDose = Annotated[
-    list[Path] | None,
-    typer.Option(metavar="DIR", help="Real low-dose images of the slices in --data."),
-]
-Geometry = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="The scanner of measured projections, in YAML.")
-]
-Regions = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Where SNR, CNR, noise and edges are measured.")
-]
-Debug = Annotated[bool, typer.Option("--debug", help="Stop with a traceback at a fault.")]
-Out = Annotated[Path, typer.Argument(metavar="DIR", help="The folder that a sweep wrote to.")]
-
-
-def _paths(paths: list[Path] | None) -> list[Path]:
-    return [path.expanduser() for path in paths or ()]
-
-
-def _path(path: Path | None) -> Path | None:
-    return path and path.expanduser()
-
-
-@contextmanager
-def _plain_errors(debug: bool = False) -> Iterator[None]:
-    """Bad input is one message and exit code 2. Warnings are one line. SIGTERM is Ctrl-C."""
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: typer.echo(f"Warning: {message}", err=True)
-        try:
-            yield
-        except (InputError, OSError) as error:
-            if debug:
-                raise
-            typer.echo(f"Error: {error}", err=True)
-            raise typer.Exit(2) from None
-        except KeyboardInterrupt:
-            typer.echo("Interrupted. Finished work is kept: run it again to go on.", err=True)
-            raise typer.Exit(130) from None
-        finally:
-            signal.signal(signal.SIGTERM, before)
 
 
 @app.command()
@@ -133,9 +93,9 @@ def sweep(
       dose=real  against=METHOD  figures=true
       hydra/launcher=joblib|submitit_slurm  hydra.launcher.partition=  cpu_partition=  shards=
     """
-    with _plain_errors(debug):
-        files = map(_path, (slices, settings, experiment, out, geometry, regions))
-        paths = Paths(_paths(data), _paths(low_dose), _paths(plugin), *files)
+    with plain_errors(debug):
+        files = map(optional_path, (slices, settings, experiment, out, geometry, regions))
+        paths = Paths(all_paths(data), all_paths(low_dose), all_paths(plugin), *files)
         require(cfg or not resolve, "--resolve goes with --cfg job")
         if cfg is not None:
             from frequencyct.experiments.commands.show_config import show_config
@@ -174,10 +134,12 @@ def tune(
       frequencyct tune --data ct method=zsn2n,bm3d dose=0.1 dataset.slices_per_patient=2
       frequencyct sweep --data ct --settings runs/tune/settings.yaml
     """
-    with _plain_errors(debug):
+    with plain_errors(debug):
         from frequencyct.experiments.commands.tune import tune
 
-        paths = Paths(_paths(data), _paths(low_dose), _paths(plugin), out=_path(out))
+        paths = Paths(
+            all_paths(data), all_paths(low_dose), all_paths(plugin), out=optional_path(out)
+        )
         fine = tune(overrides or (), paths, trials, debug)
     raise typer.Exit(0 if fine else 1)
 
@@ -201,10 +163,10 @@ def calibrate(
       frequencyct calibrate --data DIR dataset=mayo2016 --to pairs
       frequencyct calibrate --data full --low-dose quarter dose=0.25
     """
-    with _plain_errors():
+    with plain_errors():
         from frequencyct.experiments.commands.calibrate import calibrate
 
-        calibrate(overrides or (), Paths(_paths(data), _paths(low_dose)), to, count)
+        calibrate(overrides or (), Paths(all_paths(data), all_paths(low_dose)), to, count)
 
 
 @app.command()
@@ -225,7 +187,7 @@ def download(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only tell size and licence.")] = False,
 ) -> None:
     """Get an open dataset's fixed patients, or say how to get a restricted one."""
-    with _plain_errors():
+    with plain_errors():
         from frequencyct.experiments.commands.download import download
 
         fine = download(dataset, data.expanduser(), split, patient or (), mirror, dry_run)
@@ -238,7 +200,7 @@ def check(
     overrides: Overrides = None,
 ) -> None:
     """Run the conformance checks. Overrides: budget= (default smoke), methods.METHOD.FIELD=."""
-    with _plain_errors():
+    with plain_errors():
         from frequencyct.experiments.commands.check import check
 
         fine = check(method, overrides or ())
@@ -254,7 +216,7 @@ def export(
     format: Annotated[str, typer.Option(metavar="npz|mat", help="NumPy's or MATLAB's.")] = "npz",
 ) -> None:
     """Write a sweep's scans, without references, for a method that runs elsewhere."""
-    with _plain_errors():
+    with plain_errors():
         from frequencyct.experiments import load
         from frequencyct.experiments.commands.export import export
 
@@ -292,10 +254,10 @@ def denoise(
     Other overrides:
       budget=  seed=  device=  units=hu|other  variable=  methods.METHOD.FIELD=  geometry.KEY=
     """
-    with _plain_errors(debug):
+    with plain_errors(debug):
         from frequencyct.experiments.commands.denoise import Request, denoise
 
-        files = _paths(plugin), _path(geometry), _path(projections)
+        files = all_paths(plugin), optional_path(geometry), optional_path(projections)
         request = Request(source.expanduser(), target.expanduser(), method, *files, overwrite)
         fine = denoise(request, overrides or (), debug)
     raise typer.Exit(0 if fine else 1)
@@ -310,82 +272,31 @@ def report(folder: Out, overrides: Overrides = None, regions: Regions = None) ->
       protocol=NAME  against=METHOD  figures=true  figure.dataset=  figure.patient=  figure.slice=
       figure.dose=  figure.zoom=[ROW,COLUMN,SIDE]  figure.window=lung  figure.methods=[A,B]
     """
-    with _plain_errors():
+    with plain_errors():
         from frequencyct.experiments.commands.report import report
 
-        counts = report(folder, overrides or (), _path(regions))
+        counts = report(folder, overrides or (), optional_path(regions))
     raise typer.Exit(1 if counts["failed"] else 0)
 
 
 @app.command()
 def status(folder: Out) -> None:
     """Count the cells done, missing, skipped and failed, with reasons."""
-    with _plain_errors():
-        from frequencyct.experiments import load
-        from frequencyct.experiments.commands import status
-        from frequencyct.experiments.run.cluster import slurm
+    with plain_errors():
+        from frequencyct.experiments.commands.status import status
 
-        counts = status.show(results := load(folder))
-        if arrays := slurm.still_queued(results.store):
-            typer.echo(f"SLURM jobs that have not ended: {' '.join(arrays)}")
-        if counts["missing"]:
-            for reason in slurm.stop_reasons(*results.store.root.glob("launches/*")):
-                typer.echo(reason)
+        counts = status(folder)
     raise typer.Exit(1 if counts["failed"] else 0)
 
 
 @app.command()
 def methods(plugin: Plugins = None) -> None:
     """List the methods and their options."""
-    with _plain_errors():
+    with plain_errors():
         from frequencyct.experiments.commands.methods import show
         from frequencyct.registry import Registry
 
-        show(Registry(_paths(plugin)))
+        show(Registry(all_paths(plugin)))
 
 
-@app.command()
-def bench(
-    part: Annotated[str, typer.Argument(metavar="[PART]", help="What to measure.")] = "main",
-    size: Annotated[int | None, typer.Option(min=32, max=2048, help="The image's side.")] = None,
-    views: Annotated[int | None, typer.Option(min=16)] = None,
-    bins: Annotated[int | None, typer.Option(min=16)] = None,
-    method: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="For methods. May be repeated.")
-    ] = None,
-    slices: Annotated[int, typer.Option(min=1, max=2000, help="For commands.")] = 133,
-    repeats: Annotated[int, typer.Option(min=1, help="Timed runs of each short item.")] = 3,
-    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
-    budget: Annotated[str, typer.Option(help="For gpu: that of the scores.")] = "fast",
-    cells: Annotated[int, typer.Option(min=400, help="For scale: the larger sweep's.")] = 100_000,
-) -> None:
-    """Time the product beside its alternatives, and print Markdown.
-
-    \b
-      main      The next three, at 256, 512 and 1024 pixels, or on the one scan that
-                --size, --views and --bins make of 512, 1440 and 720.
-      speed     Python calls: reading, simulation, projection, retrieval and scores.
-      methods   Each method in a sweep, beside an estimate for its published budget.
-      commands  Start-up, planning, a sweep of a long series, the report and denoise.
-      training  Each method's training step, beside the device's rate of multiplying matrices.
-      gpu       A GPU's scores beside the CPU's, and its times. It needs no Hydra, ODL or ASTRA.
-      scale     Planning, status and tables for many cells, and a worker's memory.
-    """
-    with _plain_errors():
-        shared = "speed", "methods", "commands"
-        require_known("part", part, ("main", *shared, "training", "gpu", "scale"))
-        usual = size or 512, views or 1440, bins or 720
-        if part == "gpu":
-            from frequencyct.experiments.commands.bench import gpu
-
-            gpu.run(*usual, repeats, device, budget)
-            return
-        from frequencyct.experiments.commands.bench import inputs, scale, suite
-
-        if part == "scale":
-            scale.run(cells, inputs.Case(*usual))
-        else:
-            cases = [inputs.Case(*usual)] if size or views or bins else inputs.CASES
-            suite.run(
-                shared if part == "main" else [part], cases, method or (), slices, repeats, device
-            )
+app.command()(bench)

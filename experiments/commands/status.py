@@ -1,9 +1,22 @@
 """``frequencyct status``: which cells are not done, and why."""
 
 from collections import Counter
+from pathlib import Path
 
-from frequencyct.experiments import console
+from frequencyct.experiments import console, load
 from frequencyct.experiments.report.results import Results
+from frequencyct.experiments.run.cluster import slurm
+
+
+def status(folder: Path) -> Counter[str]:
+    """Print the state of the sweep in ``folder`` and of its SLURM jobs. Returns `show`'s counts."""
+    counts = show(results := load(folder))
+    if arrays := slurm.still_queued(results.store):
+        console.out.print(f"SLURM jobs that have not ended: {' '.join(arrays)}")
+    if counts["missing"]:
+        for reason in slurm.stop_reasons(*results.store.root.glob("launches/*")):
+            console.out.print(reason)
+    return counts
 
 
 def show(results: Results) -> Counter[str]:

@@ -32,6 +32,8 @@ def overridden(
 
 
 def varying(tables: Mapping[str, list[Values]], option: str) -> list[str]:
+    """The names of the tables in which this option has several values."""
+
     def varies(parts: list[Values]) -> bool:
         if option == "dataset":
             return len({name for part in parts for name in part["dataset"]}) > 1

@@ -21,6 +21,7 @@ _NAMES = re.compile(rf"{_OF_DATASET}kernel|figure\.(patient|dataset)|dataset|aga
 
 
 def is_for_hydra(override: str) -> bool:
+    """Whether it sets one of Hydra's own options, such as the launcher."""
     return override.lstrip("+~").startswith(("hydra.", "hydra/"))
 
 
@@ -33,33 +34,33 @@ def parse(overrides: Iterable[str]) -> dict[str, list[Any]]:
     """Each option's values. A comma or ``range()`` gives several, and a later override wins."""
     parser, values = OverridesParser.create(), {}
     for text in overrides:
-        mend = (
+        remedy = (
             "Write option=value, or option=a,b to sweep, with no spaces. Folders go after --data."
         )
         option, _, given = text.lstrip("+").partition("=")
         if takes_names(option) and given != "null":
             names = _names(given)
-            require(names, f"cannot read the override {text!r}. {mend}")
+            require(names, f"cannot read the override {text!r}. {remedy}")
             values[option] = [names] if _NAME_LISTS.fullmatch(option) else names
             continue
         try:
             override = parser.parse_overrides([text])[0]
         except HydraException:
-            raise InputError(f"cannot read the override {text!r}. {mend}") from None
-        require(not override.is_delete(), f"{text!r}: an option cannot be deleted. {mend}")
+            raise InputError(f"cannot read the override {text!r}. {remedy}") from None
+        require(not override.is_delete(), f"{text!r}: an option cannot be deleted. {remedy}")
         if override.is_choice_sweep() or override.is_range_sweep():
-            require("glob(" not in text, f"{text!r}: list the values. {mend}")
+            require("glob(" not in text, f"{text!r}: list the values. {remedy}")
             found = [_plain(item) for item in islice(override.sweep_iterator(), MAX_CELLS + 1)]
         else:
-            require(not override.is_sweep_override(), f"{text!r}: list the values. {mend}")
+            require(not override.is_sweep_override(), f"{text!r}: list the values. {remedy}")
             found = [override.value()]
-        require(found and found != [""], f"{text!r} has no value. {mend}")
+        require(found and found != [""], f"{text!r} has no value. {remedy}")
         values[override.key_or_group] = found
     return values
 
 
 def single(values: dict[str, list[Any]]) -> dict[str, Any]:
-    """For options that cannot be swept."""
+    """Each option's only value. An option with several raises `InputError`."""
     for name, found in values.items():
         require(len(found) == 1, f"{name} takes one value. Run the command once for each.")
     return {name: found[0] for name, found in values.items()}
@@ -81,6 +82,7 @@ def spell(value: Any) -> str:
 
 
 def spell_all(values: dict[str, Any]) -> str:
+    """Options as ``name=value``, with spaces between them."""
     return " ".join(f"{name}={spell(value)}" for name, value in values.items())
 
 

@@ -9,6 +9,8 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Paths:
+    """The path options of ``sweep``, under the same names."""
+
     data: Sequence[Path] = ()
     low_dose: Sequence[Path] = ()
     plugins: Sequence[Path] = ()

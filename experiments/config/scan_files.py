@@ -30,8 +30,8 @@ def regions(path: Path) -> dict[str, dict[str, Any]]:
     with yaml_file.opened(path, "--regions") as content:
         patients = as_mapping(content.pop("patients", ""), "patients")
         shared, found = _plain(typed(content)), {}
-        for name, own in {"": {}, **patients}.items():
-            values = _given(shared) | _given(_plain(typed(as_mapping(own, f"patient {name}"))))
+        for name, written in {"": {}, **patients}.items():
+            values = _given(shared) | _given(_plain(typed(as_mapping(written, f"patient {name}"))))
             for key in values.keys() & {"flat", "edges"}:
                 if options.converted(Regions, "signal", values[key]):  # One square, not a list.
                     values[key] = [values[key]]

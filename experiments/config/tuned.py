@@ -22,22 +22,25 @@ class Tuned:
 
     @classmethod
     def read(cls, path: Path) -> Tuned:
+        """The settings in a YAML file."""
         with yaml_file.opened(path, "--settings") as content:
             return options.build(cls, yaml_file.typed(content), "")
 
     def text(self, comment: Sequence[str]) -> str:
+        """The file's content, below these lines of comment."""
         body = yaml_file.dump({"budget": self.budget, "methods": self.methods})
         return "".join(f"# {line}\n" for line in comment) + body
 
     def values(self) -> dict[str, list[Any]]:
-        """As overrides."""
+        """The settings as overrides."""
         return {
             f"methods.{method}.{name}": [value]
-            for method, own in self.methods.items()
-            for name, value in (own or {}).items()
+            for method, chosen in self.methods.items()
+            for name, value in (chosen or {}).items()
         }
 
     def require_budget(self, budgets: Sequence[str]) -> None:
+        """Raise `InputError` unless every row has the budget that was tuned for."""
         require(
             self.budget is None or set(budgets) == {self.budget},
             f"--settings were tuned at budget={self.budget}, and would not suit another. Sweep at "

@@ -36,35 +36,36 @@ class Wanted(NamedTuple):
 
 
 def rows(values: Values, named: Mapping[str, dict[str, Any]], registry: Registry) -> list[Wanted]:
-    """Those of one part of a table. ``method`` may hold the names of variants."""
+    """The rows of one part of a table. ``method`` may hold the names of ``named`` variants."""
     given = {name: values[name] for name in options.declared(RowAxes) if name in values}
     axes, found = options.build(RowAxes, given, ""), {}
     # Methods outside the sweep are built too, so that a mistyped field of theirs is an error.
     mentioned = [name.split(".")[1] for name in values if name.startswith("methods.")]
     for name in dict.fromkeys(axes.method + mentioned):
-        own = dict(named.get(name, {}))
-        method = own.pop("method", name)
+        preset = dict(named.get(name, {}))
+        method = preset.pop("method", name)
         if method not in registry.methods and named:
             options.require_known("method", method, [*registry.methods, *named])
-        budgets = [own.pop("budget")] if "budget" in own else axes.budget
-        swept = {k: v for k, v in under(values, f"methods.{method}").items() if k not in own}
+        budgets = [preset.pop("budget")] if "budget" in preset else axes.budget
+        swept = {k: v for k, v in under(values, f"methods.{method}").items() if k not in preset}
         for chosen, budget, noise in product(combinations(swept), budgets, axes.noise):
             try:
-                one = variant(registry, method, budget, noise, chosen | own)
+                made = variant(registry, method, budget, noise, chosen | preset)
             except InputError as error:
                 raise InputError(f"variant {name}: {error}" if name in named else error) from None
             shown = _shown(registry, method, chosen)
             several = {k: value for k, value in shown.items() if len(swept[k]) > 1}
             single = {k: value for k, value in shown.items() if k not in several}
-            one = _labelled(one, shown, name if name in named else "")
+            made = _labelled(made, shown, name if name in named else "")
             if name in axes.method:
-                found[name, one.identity] = Wanted(one, spell_all(single), spell_all(several))
+                found[name, made.identity] = Wanted(made, spell_all(single), spell_all(several))
     return list(found.values())
 
 
 def variant(
     registry: Registry, name: str, budget: Budget, noise: str, chosen: dict[str, Any]
 ) -> Variant:
+    """The method ``name`` at this budget, with the ``chosen`` options on top."""
     method = registry.create(name, budget, chosen)
     made = Variant(
         method=name,
@@ -82,22 +83,23 @@ def variant(
     return _labelled(made, _shown(registry, name, chosen))
 
 
-def halved(registry: Registry, one: Variant) -> Variant | None:
+def halved(registry: Registry, full: Variant) -> Variant | None:
     """A method that trains on a set, with each of its counts of steps halved."""
-    counts = {k: v for k, v in one.fields.items() if k.endswith("steps") and isinstance(v, int)}
-    if one.fit_scope == "scan" or not counts:
+    counts = {k: v for k, v in full.fields.items() if k.endswith("steps") and isinstance(v, int)}
+    if full.fit_scope == "scan" or not counts:
         return None
     halves = {name: math.ceil(count / 2) for name, count in counts.items()}
-    made = variant(registry, one.method, one.budget, one.noise, one.overrides | halves)
-    return made._replace(label=f"{one.label} (half the steps)".strip(), name=one.name)
+    made = variant(registry, full.method, full.budget, full.noise, full.overrides | halves)
+    return made._replace(label=f"{full.label} (half the steps)".strip(), name=full.name)
 
 
-def _labelled(one: Variant, shown: dict[str, Any], name: str = "") -> Variant:
-    words = name, spell_all(shown), "(true noise model)" * (one.noise == "oracle")
-    return one._replace(label=" ".join(filter(None, words)), name=name)
+def _labelled(made: Variant, shown: dict[str, Any], name: str = "") -> Variant:
+    words = name, spell_all(shown), "(true noise model)" * (made.noise == "oracle")
+    return made._replace(label=" ".join(filter(None, words)), name=name)
 
 
 def combinations(values: Values) -> Iterator[dict[str, Any]]:
+    """Every way to choose one value of each option."""
     require(
         math.prod(map(len, values.values())) <= _MAX_COMBINATIONS,
         f"{', '.join(values)} make over {_MAX_COMBINATIONS:,} combinations. Sweep fewer values.",
@@ -107,5 +109,6 @@ def combinations(values: Values) -> Iterator[dict[str, Any]]:
 
 def _shown(registry: Registry, name: str, chosen: dict[str, Any]) -> dict[str, Any]:
     """What a row's name spells. ``trained_on`` has a column of its own."""
-    own = [one for one in options.declared(registry[name]) if one in chosen and one != "trained_on"]
-    return {one: options.converted(registry[name], one, chosen[one])[0] for one in own}
+    kind = registry[name]
+    shown = [key for key in options.declared(kind) if key in chosen and key != "trained_on"]
+    return {key: options.converted(kind, key, chosen[key])[0] for key in shown}

@@ -43,6 +43,7 @@ class Figure:
 
     @property
     def limits(self) -> tuple[float, float]:
+        """The window's two ends in HU."""
         return WINDOWS[self.window] if isinstance(self.window, str) else self.window
 
 
@@ -59,7 +60,7 @@ NAMES = ["against", "figures", *(f"figure.{option.name}" for option in fields(Fi
 
 
 def build(chosen: Mapping[str, Any]) -> View:
-    """From options by their dotted names. Any ``figure.*`` asks for the figures."""
-    own = {name.removeprefix("figure."): v for name, v in chosen.items() if "." in name}
-    rest = {"figures": bool(own)} | {name: v for name, v in chosen.items() if "." not in name}
-    return options.build(View, rest | {"figure": options.build(Figure, own, "figure")}, "")
+    """The view from options by their dotted names. Any ``figure.*`` asks for the figures."""
+    figure = {name.removeprefix("figure."): v for name, v in chosen.items() if "." in name}
+    rest = {"figures": bool(figure)} | {name: v for name, v in chosen.items() if "." not in name}
+    return options.build(View, rest | {"figure": options.build(Figure, figure, "figure")}, "")

@@ -30,22 +30,27 @@ class Case(NamedTuple):
 
     @property
     def hu(self) -> Pixels:
+        """The demo's slice at this size, in HU."""
         return np.asarray(resize(_demo().hu[0], (self.size, self.size)), np.float32)
 
     @property
     def pixel_mm(self) -> float:
+        """The pixel size that keeps the demo's field of view."""
         return _demo().pixel_mm[0] * _demo().shape[0] / self.size
 
     @property
     def geometry(self) -> Geometry:
+        """The fan beam that covers the image."""
         return Geometry.covering((self.size,) * 2, self.pixel_mm, views=self.views, bins=self.bins)
 
     @property
     def overrides(self) -> list[str]:
+        """Those that make a sweep simulate this scan."""
         scanner = {"views": self.views, "bins": self.bins, "photons": PHOTONS}
-        return [f"dose={DOSE}", *(f"simulation.{name}={one}" for name, one in scanner.items())]
+        return [f"dose={DOSE}", *(f"simulation.{name}={value}" for name, value in scanner.items())]
 
     def write_dicom(self, folder: Path, slices: int) -> None:
+        """Write a series of so many copies of the slice."""
         folder.mkdir(parents=True)
         data = pydicom.dcmread(_demo().files[0], stop_before_pixels=True)
         data.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
@@ -56,6 +61,7 @@ class Case(NamedTuple):
             data.save_as(folder / f"{index}.dcm", enforce_file_format=True)
 
     def write_nifti(self, path: Path, slices: int, seed: int = 0) -> None:
+        """Write a volume of so many copies of the slice."""
         path.parent.mkdir(parents=True, exist_ok=True)
         affine = np.diag([-self.pixel_mm, -self.pixel_mm, _APART_MM, 1])
         nibabel.save(nibabel.Nifti1Image(self._volume(slices, seed).T, affine), path)  # type: ignore[no-untyped-call]

@@ -17,12 +17,14 @@ from frequencyct.units import MU_WATER
 
 
 def read_dicom(folder: Path) -> Pixels:
+    """A series in HU, by pydicom alone."""
     files = sorted(map(pydicom.dcmread, folder.iterdir()), key=lambda f: f.ImagePositionPatient[2])
-    slices = [one.pixel_array * one.RescaleSlope + one.RescaleIntercept for one in files]
+    slices = [file.pixel_array * file.RescaleSlope + file.RescaleIntercept for file in files]
     return np.stack(slices, dtype=np.float32)
 
 
 def copy_dicom(folder: Path, target: Path) -> None:
+    """Decode and write every file, which is the least that ``denoise`` must do."""
     target.mkdir(exist_ok=True)
     for file in folder.iterdir():
         data = pydicom.dcmread(file)
@@ -31,10 +33,12 @@ def copy_dicom(folder: Path, target: Path) -> None:
 
 
 def read_nifti(path: Path) -> Pixels:
+    """A volume in HU, by nibabel alone."""
     return np.asarray(nibabel.load(path).get_fdata(dtype=np.float32))  # type: ignore[attr-defined]
 
 
 def simulate(hu: Pixels, geometry: Geometry) -> Pixels:
+    """A low-dose sinogram, by ODL and NumPy."""
     rng, air = np.random.default_rng(0), DOSE * PHOTONS
     clean = odl_projector.project(MU_WATER * (1 + hu / 1000).clip(0), geometry)
     counts = rng.poisson(air * np.exp(-clean)) + rng.normal(0, math.sqrt(10), clean.shape)
@@ -42,10 +46,11 @@ def simulate(hu: Pixels, geometry: Geometry) -> Pixels:
 
 
 def score(image: Pixels, reference: Pixels) -> tuple[float, float]:
-    a, b = (one.clip(-1000, 1000).astype(np.float64) + 1000 for one in (reference, image))
+    """PSNR in dB and SSIM, by scikit-image."""
+    truth, tested = (hu.clip(-1000, 1000).astype(np.float64) + 1000 for hu in (reference, image))
     return (
-        metrics.peak_signal_noise_ratio(a, b, data_range=2000),
-        metrics.structural_similarity(a, b, data_range=2000, gaussian_weights=True),
+        metrics.peak_signal_noise_ratio(truth, tested, data_range=2000),
+        metrics.structural_similarity(truth, tested, data_range=2000, gaussian_weights=True),
     )
 
 
@@ -58,10 +63,10 @@ def lowpass_cell(hu: Pixels, geometry: Geometry) -> tuple[float, float]:
 
 
 def retrieve(intensities: Pixels) -> None:
-    """With its window made once, and less padding than ours."""
+    """Phase retrieval by algotom, with its window made once and less padding than ours."""
     from algotom.prep.filtering import fresnel_filter, make_fresnel_window
 
     ratio = (2 * math.pi * Optics().length_mm / PIXEL_MM) ** 2
     window = make_fresnel_window(*intensities.shape[1:], ratio, 2)
-    for one in intensities:
-        np.log(fresnel_filter(one, ratio, 2, window, len(one) // 2, apply_log=False))
+    for projection in intensities:
+        np.log(fresnel_filter(projection, ratio, 2, window, len(projection) // 2, apply_log=False))

@@ -24,6 +24,7 @@ _NOTE = (
 
 
 def run(case: Case, folder: Path, device: torch.device, names: Sequence[str]) -> None:
+    """Print each method's time, memory and gain over FBP in a sweep of one slice."""
     console.err.print(f"Timing the methods at {case} ...")
     geometry = case.geometry
     fast, published = (
@@ -64,6 +65,7 @@ def run(case: Case, folder: Path, device: torch.device, names: Sequence[str]) ->
 
 
 def training(case: Case, device: torch.device, names: Sequence[str]) -> None:
+    """Print the time of each method's training step, and how well it uses the device."""
     console.err.print("Timing training steps ...")
     geometry = case.geometry
     best = _matrix_rate(device)

@@ -18,6 +18,7 @@ _TINY = ("simulation.views=16", "simulation.bins=24", "simulation.projector=nati
 
 
 def run(cells: int, case: Case) -> None:
+    """Print the times of commands on ``cells`` cells and a tenth of that, and a worker's memory."""
     rows = []
     with tempfile.TemporaryDirectory() as name:
         for count in (cells // 10, cells):
@@ -70,4 +71,6 @@ def _large_sweep(root: Path, cells: int) -> list[tuple[str, ...]]:
     found["sweep, with nothing to run"] = of_command(*sweep)
     size = (root / "report.html").stat().st_size
     console.err.print(f"report.html has {size / 1e6:.2f} MB.")
-    return [(f"{len(plan.cells):,}", name, *output.figures(one)) for name, one in found.items()]
+    return [
+        (f"{len(plan.cells):,}", name, *output.figures(timing)) for name, timing in found.items()
+    ]

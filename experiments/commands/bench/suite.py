@@ -10,7 +10,7 @@ import torch
 
 from frequencyct import options
 from frequencyct.experiments import console, devices
-from frequencyct.experiments.commands.bench import commands, libraries, methods, speed
+from frequencyct.experiments.commands.bench import end_to_end, libraries, methods, speed
 from frequencyct.experiments.commands.bench.inputs import DOSE, PHOTONS, Case
 from frequencyct.experiments.run import resources
 from frequencyct.registry import Registry
@@ -25,7 +25,7 @@ def run(
     repeats: int,
     device_name: str,
 ) -> None:
-    """With no ``names``: every built-in method that needs no option."""
+    """Print these parts. Without ``names``, every built-in method that needs no option is timed."""
     device, known = devices.choose_device(device_name), Registry().methods
     built_in = [
         n for n in known if known[n].timed and known[n].__module__.startswith("frequencyct.")
@@ -55,4 +55,4 @@ def run(
         if "training" in parts:
             methods.training(cases[len(cases) // 2], device, names or built_in)
         if "commands" in parts:
-            commands.run(cases[0], folders[cases[0]], slices, repeats)
+            end_to_end.run(cases[0], folders[cases[0]], slices, repeats)

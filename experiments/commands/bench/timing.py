@@ -24,10 +24,13 @@ class Timing(NamedTuple):
     megabytes: float
 
     def times(self, factor: float) -> "Timing":
+        """This timing for ``factor`` times as much work."""
         return self._replace(seconds=self.seconds * factor)
 
 
 def of_call(work: Callable[[], object], device: torch.device, repeats: int) -> Timing:
+    """The median timing of a Python call, after a warm-up."""
+
     def once() -> Timing:
         with resources.measured(device) as cost:
             work()
@@ -42,6 +45,7 @@ def of_command(*arguments: object, repeats: int = 0) -> Timing:
 
 
 def of_program(program: str, arguments: tuple[object, ...], repeats: int) -> Timing:
+    """The timing of Python source in a new process, with its start-up."""
     command = [sys.executable, "-P", "-c", program, *map(str, arguments)]
     return _median(lambda: _run(command), repeats, 3 * _ENOUGH) if repeats else _run(command)
 
@@ -59,7 +63,7 @@ def _run(command: list[str]) -> Timing:
         while not done.wait(min(0.01 * len(peaks), 0.25)):
             with suppress(psutil.Error):
                 family = process, *process.children(recursive=True)
-                peaks.append(max(one.memory_info().rss for one in family))
+                peaks.append(max(member.memory_info().rss for member in family))
 
     start = time.perf_counter()
     with (

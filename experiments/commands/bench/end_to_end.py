@@ -8,7 +8,7 @@ import torch
 from frequencyct.experiments import console
 from frequencyct.experiments.commands.bench import libraries, output, timing
 from frequencyct.experiments.commands.bench.inputs import Case
-from frequencyct.experiments.commands.bench.output import Duel
+from frequencyct.experiments.commands.bench.output import Comparison
 from frequencyct.experiments.commands.bench.timing import Timing
 
 _NOTE = (
@@ -19,21 +19,24 @@ _NOTE = (
 
 
 def run(case: Case, folder: Path, slices: int, repeats: int) -> None:
+    """Print the times of whole commands on a series of ``slices``, which is written to ``folder``."""
     console.err.print(f"Timing the commands on {slices} slices ...")
     title = f"Commands on {slices} DICOM slices of {case}"
-    output.duels(title, _duels(case, folder, slices, repeats), _NOTE)
+    output.comparisons(title, _comparisons(case, folder, slices, repeats), _NOTE)
 
 
-def _duels(case: Case, folder: Path, slices: int, repeats: int) -> Iterator[Duel]:
+def _comparisons(case: Case, folder: Path, slices: int, repeats: int) -> Iterator[Comparison]:
     def script(imports: str, work: Callable[[], object] = int, scale: int = 1) -> Timing:
         start = timing.of_program(f"import {imports}", (), 1)
         rest = timing.of_call(work, torch.device("cpu"), repeats).times(scale)
         return Timing(start.seconds + rest.seconds, start.megabytes + rest.megabytes)
 
-    def duel(
+    def compare(
         work: str, alternative: tuple[str, Timing], *arguments: object, again: bool = True
-    ) -> Duel:
-        return Duel(work, timing.of_command(*arguments, repeats=repeats * again), *alternative)
+    ) -> Comparison:
+        return Comparison(
+            work, timing.of_command(*arguments, repeats=repeats * again), *alternative
+        )
 
     data, out, hu = folder / "series", folder / "sweep", case.hu
     case.write_dicom(data, slices)
@@ -48,19 +51,21 @@ def _duels(case: Case, folder: Path, slices: int, repeats: int) -> Iterator[Duel
     scores = script("pandas, skimage.metrics", lambda: libraries.score(hu + 1, hu), slices)
     copy = script("pydicom", lambda: libraries.copy_dicom(data, folder / "copy"))
 
-    yield duel("--help", ("Importing typer", script("typer")), "--help")
-    yield duel("methods", torch_alone, "methods")
-    yield duel("sweep --dry-run, which plans", read, *sweep, "--dry-run")
-    yield duel("sweep", ("A script with ODL, NumPy and scikit-image", cells), *sweep, again=False)
-    yield duel("sweep, with nothing to run", read, *sweep)
-    yield duel("status", ("Importing pandas", script("pandas")), "status", out)
-    yield duel("report", torch_alone, "report", out)
+    yield compare("--help", ("Importing typer", script("typer")), "--help")
+    yield compare("methods", torch_alone, "methods")
+    yield compare("sweep --dry-run, which plans", read, *sweep, "--dry-run")
+    yield compare(
+        "sweep", ("A script with ODL, NumPy and scikit-image", cells), *sweep, again=False
+    )
+    yield compare("sweep, with nothing to run", read, *sweep)
+    yield compare("status", ("Importing pandas", script("pandas")), "status", out)
+    yield compare("report", torch_alone, "report", out)
     rescore = "report", out, "protocol=soft-tissue"
-    yield duel(
+    yield compare(
         "report with another protocol",
         ("A script with scikit-image", scores),
         *rescore,
         again=False,
     )
     denoise = "denoise", data, folder / "denoised", "--method=fbp"
-    yield duel("denoise --method fbp", ("Copying with pydicom", copy), *denoise, again=False)
+    yield compare("denoise --method fbp", ("Copying with pydicom", copy), *denoise, again=False)
