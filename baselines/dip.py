@@ -41,12 +41,16 @@ class Fit(nn.Module):
     def forward(
         self, jitter: torch.Tensor, target: torch.Tensor, past: float, step: int
     ) -> torch.Tensor:
-        """That step's loss."""
-        output = self.network(self.z + jitter)[0, 0]
-        if not (loss := mse_loss(output, target)) <= _SETBACK * self.saved_loss:
-            parts = torch.split(self.saved, [one.numel() for one in self.parameters()])
-            for values, part in zip(self.parameters(), parts, strict=True):
-                values.detach().copy_(part.view(values.shape))
+        """That step's loss. If it has blown up, the step is taken from the saved parameters."""
+        # Reading the outcome would wait for a GPU, so there the first pass is always only a trial.
+        with torch.set_grad_enabled(target.is_cpu):
+            output = self.network(self.z + jitter)[0, 0]
+            loss = mse_loss(output, target)
+        sound = loss <= _SETBACK * self.saved_loss
+        if not (target.is_cpu and sound):
+            parts = torch.split(self.saved, [values.numel() for values in self.parameters()])
+            for values, saved in zip(self.parameters(), parts, strict=True):
+                values.detach().copy_(values.detach().where(sound, saved.view(values.shape)))
             output = self.network(self.z + jitter)[0, 0]
             loss = mse_loss(output, target)
         if step % _SAVED_EVERY == 0:
@@ -127,7 +131,8 @@ class DIP(ArrayDenoiser):
         )
 
         def loss(step: int) -> torch.Tensor:
-            drawn = torch.randn(1, *noisy.shape, self.inputs, generator=rng).to(scan.device)
+            drawn = torch.randn(1, *noisy.shape, self.inputs, generator=rng)
+            drawn = drawn.to(scan.device, non_blocking=True)
             return fit.forward(self.jitter * drawn.permute(0, 3, 1, 2), target, self.past, step)
 
         training.fit(fit, loss, steps=self.steps, rate=self.rate, schedule="constant", log=scan.log)

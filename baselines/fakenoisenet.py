@@ -171,16 +171,20 @@ class FakeNoiseNet(Supervised):
             loss.backward()  # type: ignore[no-untyped-call]
             optimiser.step()
 
+        distances = first.new_zeros(self.gan_steps)  # Logged at the end, so that no step waits.
         with torch.enable_grad(), full_precision():
             for step in range(self.gan_steps):
                 for _ in range(_CRITIC_STEPS):
                     with torch.no_grad():
                         real, fake = map(forger.features, (noisy(step), forger(clean(step), rng)))
-                    share = torch.rand(len(real), 1, 1, 1, generator=rng).to(real.device)
+                    share = torch.rand(len(real), 1, 1, 1, generator=rng)
+                    share = share.to(real.device, non_blocking=True)
                     distance = judge(real).mean() - judge(fake).mean()
                     descend(judging, penalty(judge, real.lerp(fake, share)) - distance, step)
                 descend(forging, -judge(forger.features(forger(clean(step), rng))).mean(), step)
-                scans[order[0]].log(distance=distance)
+                distances[step] = distance.detach()
+        for value in distances.tolist():
+            scans[order[0]].log(distance=value)
         return forger.eval()
 
 

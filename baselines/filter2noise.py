@@ -88,7 +88,10 @@ class Bilateral(nn.Module):
         widths, (rows, columns) = self.widths(y), y.shape[-2:]
         across, down = widths[:2].clamp(max=self.widest) + 1e-6
         value = self.unit * (widths[2].clamp(max=WIDEST) + 1e-6)
-        radius = math.ceil(torch.maximum(across, down).max().item())
+        reach = torch.maximum(across, down).detach().max().ceil()
+        # Reading the reach waits for a GPU. On crops it is cheaper to mask the widest window.
+        read = y.is_cpu or (y.is_cuda and not self.tile)
+        radius = int(reach) if read else math.ceil(self.widest + 1e-6)
         padded, shape = (
             pad(y, [radius] * 4, "reflect"),
             (len(y), -1, PATCH, columns // PATCH, PATCH),
@@ -100,6 +103,8 @@ class Bilateral(nn.Module):
             shifted = padded[:, 0, row : row + rows].unfold(2, columns, 1).permute(2, 0, 1, 3)
             gap = (shifted - y[:, 0]).reshape(len(steps), *shape)
             near = spread - 0.5 * ((row - radius) / down) ** 2
+            if not read:
+                near = near.masked_fill(steps.abs().clamp(min=abs(row - radius)) > reach, -math.inf)
             weight = torch.addcmul(near, gap.square(), steep).clamp(min=-60).exp()
             total, weights = total + (weight * gap).sum(0), weights + weight.sum(0)
         return y + (total / weights).reshape(y.shape)

@@ -1,6 +1,7 @@
 """Sinogram flicking."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -72,8 +73,9 @@ class Flicking(ZSN2N):
         training.require_positive(self, "rounds")
 
     def work(self, geometry: Geometry, alone: bool) -> Work:
-        steps = self.rounds * self.steps
-        return super().work(geometry, alone)._replace(seconds=1, steps=steps, passes=2 * self.batch)
+        work, steps = super().work(geometry, alone), self.rounds * self.steps
+        more = 2 * self.batch / work.passes
+        return Work(1, work.network, steps, work.shape, 2 * self.batch, more * (work.at_once or 1))
 
     def denoise_array(self, noisy: torch.Tensor, scan: Scan, rng: torch.Generator) -> torch.Tensor:
         if not self.wraps(scan):
@@ -92,10 +94,15 @@ class Flicking(ZSN2N):
         crops = training.Crops(noisy, self.crop, self.steps, self.batch, rng)
         network = training.build(self.network, rng, scan.device)
 
-        def loss(step: int) -> torch.Tensor:
-            pair = crops.cut(pairs[step % _DRAWS], step, MARGIN)
-            inputs, targets = (one.reshape(-1, 1, *pair.shape[2:]) for one in (pair, pair.flip(1)))
+        def error(pair: torch.Tensor) -> torch.Tensor:
+            inputs, targets = (
+                both.reshape(-1, 1, *pair.shape[2:]) for both in (pair, pair.flip(1))
+            )
             return mse_loss(network(inputs), training.trim(targets, MARGIN))
+
+        def loss(step: int) -> Iterator[torch.Tensor]:
+            pair = crops.cut(pairs[step % _DRAWS], step, MARGIN)
+            return training.accumulated(error, pair, self.pixels_at_once, MARGIN)
 
         training.fit(
             network, loss, steps=self.steps, rate=self.rate, schedule=self.schedule, log=scan.log

@@ -111,6 +111,7 @@ class Neighbor2Inverse(training.TrainedDenoiser):
             "validation": 0.25,
             "crop": None,
             "batch": 16,
+            "pixels_at_once": 2**21,
             "pool": 16,
             "reuse": 1,
             "subsampling": "projection",
@@ -167,6 +168,9 @@ class Neighbor2Inverse(training.TrainedDenoiser):
 
     def work(self, geometry: Geometry, alone: bool) -> Work:
         work = training.TrainedDenoiser.work(self._sized(), geometry, alone)
+        if not self._sized().crop:  # An example has half the slice's side.
+            half = work.shape[0] // 2, work.shape[1] // 2
+            work = work._replace(at_once=(1 if self.fidelity else self.batch_at_once(half)) / 4)
         return work._replace(seconds=10) if self.gamma or self.fidelity else work
 
     def example(self, model: training.Model, scan: Scan, rng: torch.Generator) -> training.Example:

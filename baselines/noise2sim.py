@@ -108,6 +108,7 @@ class Noise2Sim(training.TrainedDenoiser):
             "adam_betas": (0.1, 0.99),
             "crop": None,
             "batch": 32,
+            "pixels_at_once": 2**21,
             "pool": 256,
             "reuse": 64,
             "slack": 0.0,
@@ -116,6 +117,8 @@ class Noise2Sim(training.TrainedDenoiser):
     search_space = {**training.TrainedDenoiser.search_space, "depth": (1, 3)}
     departures = (
         "Slices are not clipped to [-160, 240] HU, which would erase lung and bone.",
+        "At published, gradients are accumulated over parts of the batch, so batch normalisation "
+        "sees 8 slices of 512x512 at a time, and not 32.",
         "At fast, the search for non-local pixels is approximate.",
     )
     lack = (

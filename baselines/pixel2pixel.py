@@ -1,7 +1,7 @@
 """Pixel2Pixel."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -121,8 +121,13 @@ class Pixel2Pixel(ArrayDenoiser):
         channels, layers: The network's size.
         boost: The mean size to which `Boosted` brings local differences. None is the source's
             parameterisation and initial weights.
-        steps, rate, schedule, adam_beta2: AdamW's.
+        steps: The number of AdamW steps.
+        rate: The learning rate.
+        schedule: How the learning rate changes over the steps.
+        adam_beta2: The decay rate of Adam's mean of squared gradients.
         crop: The side of the ``batch`` crops of each step, or None for the whole array.
+        pixels_at_once: A step with more samples than this is taken in bands of rows, whose
+            gradients are accumulated. That changes only the rounding.
     """
 
     name = "pixel2pixel"
@@ -164,9 +169,10 @@ class Pixel2Pixel(ArrayDenoiser):
     adam_beta2: float = 0.95
     crop: int | None = 28
     batch: int = 4
+    pixels_at_once: int = 2**22
 
     def __post_init__(self) -> None:
-        names = "channels layers boost steps rate crop batch"
+        names = "channels layers boost steps rate crop batch pixels_at_once"
         training.require_positive(self, *names.split())
         require(2 <= self.window <= 256, f"window must be from 2 to 256, got {self.window}")
         most = min(self.window**2, 64)
@@ -179,7 +185,8 @@ class Pixel2Pixel(ArrayDenoiser):
     def work(self, geometry: Geometry, alone: bool) -> Work:
         shape = training.crop_shape(self.shape(geometry), self.crop, self.layers)
         bank = math.prod(self.shape(geometry)) * self.window**2 / 7e8
-        return Work(bank, self.network(), self.steps, shape, self.batch)
+        at_once = min(self.batch, self.pixels_at_once / math.prod(shape))
+        return Work(bank, self.network(), self.steps, shape, self.batch, at_once)
 
     def denoise_array(self, noisy: torch.Tensor, scan: Scan, rng: torch.Generator) -> torch.Tensor:
         gain = training.gain_for([noisy], self.boost)
@@ -189,14 +196,17 @@ class Pixel2Pixel(ArrayDenoiser):
         bank = pixel_bank(noisy, self.bank, self.window, self.norm == "l2")
         bank = training.extend(bank, network.margin, self.wraps(scan))
         crops = training.Crops(noisy, self.crop, self.steps, self.batch, rng)
-        error = mse_loss if self.norm == "l2" else l1_loss
+        distance = mse_loss if self.norm == "l2" else l1_loss
 
-        def loss(step: int) -> torch.Tensor:
+        def error(pairs: torch.Tensor) -> torch.Tensor:
+            inputs, targets = pairs.chunk(2, 1)
+            return distance(network(inputs), training.trim(targets, network.margin))
+
+        def loss(step: int) -> Iterator[torch.Tensor]:
             layers = crops.cut(bank, step, network.margin)
             picks = draw_layers(self.bank, layers[:, :1].shape, rng)
-            picks = picks.to(scan.device, non_blocking=True)
-            first, second = layers.gather(1, picks).chunk(2, 1)
-            return error(network(first), training.trim(second, network.margin))
+            pairs = layers.gather(1, picks.to(scan.device, non_blocking=True))
+            return training.accumulated(error, pairs, self.pixels_at_once, network.margin)
 
         training.fit(
             network,

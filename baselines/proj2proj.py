@@ -92,7 +92,8 @@ class Proj2Proj(training.TrainedDenoiser):
         return self.boosted(training.Hourglass(1, widths, smooth=False, squash=not self.boost))
 
     def work(self, geometry: Geometry, alone: bool) -> Work:
-        return super().work(geometry, alone)._replace(passes=2 * self.batch)  # With projection.
+        # Projection takes about as long as the network.
+        return super().work(geometry, alone)._replace(passes=2 * self.batch, at_once=1)
 
     def example(
         self, model: training.Model, scan: Scan, rng: torch.Generator

@@ -159,7 +159,7 @@ class SDCNN(training.TrainedDenoiser):
         y = training.reoriented(crops, rng)
         parts = split(network, y)
         clean, w, b = parts.chunk(3, 1)
-        mixes = y.new_tensor([(1, s, t) for s, t in _MIXES] + [(0, 0, 1)])
+        mixes = torch.tensor([(1, s, t) for s, t in _MIXES] + [(0, 0, 1)]).to(y, non_blocking=True)
         wanted = mixes[:, None, :, None, None] * parts
         found = split(network, wanted.sum(2, keepdim=True).flatten(0, 1)).view_as(wanted)
         errors = (found - wanted).square().mean((1, 3, 4))

@@ -28,6 +28,7 @@ class Supervised(training.TrainedDenoiser):
             "validation": 0.25,
             "crop": None,
             "batch": 16,
+            "pixels_at_once": 2**21,
             "pool": 256,
             "reuse": 16,
         },

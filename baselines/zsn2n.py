@@ -1,6 +1,7 @@
 """Zero-Shot Noise2Noise."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import torch
@@ -66,8 +67,12 @@ class ZSN2N(ArrayDenoiser):
     Attributes:
         channels: The network's width.
         gain: See `Network`. None is the source's parameterisation and initial weights.
-        steps, rate, schedule: Adam's.
+        steps: The number of Adam steps.
+        rate: The learning rate.
+        schedule: How the learning rate changes over the steps.
         crop: The side of the ``batch`` crops of each step, or None for the whole array.
+        pixels_at_once: A step with more samples than this is taken in bands of rows, whose
+            gradients are accumulated. That changes only the rounding.
     """
 
     name = "zsn2n"
@@ -98,9 +103,12 @@ class ZSN2N(ArrayDenoiser):
     schedule: training.Schedule = "cosine"
     crop: int | None = 32
     batch: int = 4
+    pixels_at_once: int = 2**23
 
     def __post_init__(self) -> None:
-        training.require_positive(self, "channels", "gain", "steps", "rate", "batch")
+        training.require_positive(
+            self, "channels", "gain", "steps", "rate", "batch", "pixels_at_once"
+        )
         require(self.crop is None or self.crop >= 2, f"crop must be 2 or more, got {self.crop}")
 
     def network(self, residual: bool = True) -> Network:
@@ -108,7 +116,8 @@ class ZSN2N(ArrayDenoiser):
 
     def work(self, geometry: Geometry, alone: bool) -> Work:
         shape = training.crop_shape(self.shape(geometry), self.crop, 2 * MARGIN)
-        return Work(0.3, self.network(), self.steps, shape, 1.5 * self.batch)
+        at_once = min(self.batch, self.pixels_at_once / (shape[0] * shape[1]))
+        return Work(0.3, self.network(), self.steps, shape, 1.5 * self.batch, 1.5 * at_once)
 
     def train(
         self, arrays: torch.Tensor, scan: Scan, rng: torch.Generator, residual: bool = True
@@ -119,7 +128,12 @@ class ZSN2N(ArrayDenoiser):
         network = training.build(lambda: self.network(residual), rng, scan.device)
         training.fit(
             network,
-            lambda step: pair_loss(network, crops.cut(extended, step, 2 * MARGIN)),
+            lambda step: training.accumulated(
+                partial(pair_loss, network),
+                crops.cut(extended, step, 2 * MARGIN),
+                self.pixels_at_once,
+                2 * MARGIN,
+            ),
             steps=self.steps,
             rate=self.rate,
             schedule=self.schedule,

@@ -33,6 +33,7 @@ class Work(NamedTuple):
         steps: The steps of training.
         shape: The (rows, columns) of what the network is given in a step.
         passes: How many such arrays go through it in a step. Without gradients one counts a third.
+        at_once: With gradient accumulation, how many of those arrays go through it together.
     """
 
     seconds: float
@@ -40,6 +41,7 @@ class Work(NamedTuple):
     steps: int = 0
     shape: tuple[int, int] = (0, 0)
     passes: float = 1
+    at_once: float | None = None
 
 
 class Denoiser(ABC):

@@ -1,5 +1,6 @@
 """The fit loop, crops and shared networks. Plugins may use all of it."""
 
+from frequencyct.training.accumulation import accumulated
 from frequencyct.training.boost import Boosted, gain_for
 from frequencyct.training.crops import (
     Crops,
@@ -30,6 +31,7 @@ __all__ = [
     "TrainedDenoiser",
     "UNet",
     "WholeLoss",
+    "accumulated",
     "apply_to_array",
     "build",
     "crop_shape",

@@ -34,8 +34,8 @@ class Checkpoints:
         if self._run == len(self._states):
             return None
         state = self._states[self._run]
-        own, python, numpy, cpu, cuda = state["generators"]
-        self._rng.set_state(own)
+        method, python, numpy, cpu, cuda = state["generators"]
+        self._rng.set_state(method)
         random.setstate(python)
         np.random.set_state(numpy)
         torch.set_rng_state(cpu)
@@ -44,11 +44,15 @@ class Checkpoints:
         return state
 
     def due(self) -> bool:
+        """Whether it is time to write another checkpoint."""
         return time.monotonic() - self._saved_at >= INTERVAL_SECONDS
 
     def save(self, state: State) -> None:
+        """Keep the current run's state, and write all states out if that is `due`."""
         cuda = torch.cuda.get_rng_state() if torch.cuda.is_initialized() else None  # type: ignore[no-untyped-call]
-        shared = random.getstate(), np.random.get_state(), torch.get_rng_state(), cuda
+        # With a list for NumPy's array, a checkpoint loads with torch.load(weights_only=True).
+        numpy = tuple(np.asarray(part).tolist() for part in np.random.get_state())
+        shared = random.getstate(), numpy, torch.get_rng_state(), cuda
         self._states[self._run : self._run + 1] = [
             state | {"generators": (self._rng.get_state(), *shared)}
         ]

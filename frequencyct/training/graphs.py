@@ -1,36 +1,43 @@
-"""Training steps as a CUDA graph. A step on small crops is bound by launching its kernels."""
+"""Training steps as a CUDA graph. On small crops, launching the kernels takes most of the time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import torch
 
-_WARM_UP = 3  # Steps that run as they are, in which cuDNN and Adam set themselves up.
+_WARM_UP = 3  # Ordinary steps before the capture, in which cuDNN and Adam set themselves up.
 
 
 def available(device: torch.device) -> bool:
+    """Whether steps on that device can be replayed."""
     return device.type == "cuda"
 
 
-def replayed(step: Callable[[], None]) -> Callable[[], None]:
-    """``step``, which from its fourth call repeats the kernels that it launched, without Python."""
-    graph, stream, calls = torch.cuda.CUDAGraph(), torch.cuda.Stream(), 0  # type: ignore[no-untyped-call]
+@contextmanager
+def replayed(step: Callable[[], None], device: torch.device) -> Iterator[Callable[[], None]]:
+    """Give a ``step`` that, from its fourth call, repeats its kernels without running Python.
 
-    def run() -> None:
-        nonlocal calls
-        calls += 1
-        if calls <= _WARM_UP + 1:
-            stream.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(stream):
-                if calls <= _WARM_UP:
+    A graph records only the work of the current GPU, so ``device`` is made current. The graph's
+    memory is released at the end.
+    """
+    with torch.cuda.device(device):
+        graph, stream, calls = torch.cuda.CUDAGraph(), torch.cuda.Stream(), 0  # type: ignore[no-untyped-call]
+
+        def run() -> None:
+            nonlocal calls
+            calls += 1
+            if calls <= _WARM_UP:
+                stream.wait_stream(torch.cuda.current_stream())
+                with torch.cuda.stream(stream):
                     step()
-                else:  # This records the step, and runs nothing.
-                    graph.capture_begin()
-                    try:
-                        step()
-                    finally:
-                        graph.capture_end()
-            torch.cuda.current_stream().wait_stream(stream)
-        if calls > _WARM_UP:
+                torch.cuda.current_stream().wait_stream(stream)
+                return
+            if calls == _WARM_UP + 1:
+                with torch.cuda.graph(graph, stream=stream):  # This records, and runs nothing.
+                    step()
             graph.replay()
 
-    return run
+        try:
+            yield run
+        finally:
+            graph.reset()

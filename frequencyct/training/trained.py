@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar, Self
@@ -17,6 +17,7 @@ from frequencyct.scan import Scan
 from frequencyct.scan_set import scan_alone, scope_of
 from frequencyct.tomography import Geometry
 from frequencyct.training import loop
+from frequencyct.training.accumulation import accumulated, crops_at_once
 from frequencyct.training.boost import CalibratedBoost
 from frequencyct.training.crops import crop_shape, extend, in_parts, trim
 from frequencyct.training.networks import UNet
@@ -41,14 +42,22 @@ class TrainedDenoiser(Denoiser):
 
     Attributes:
         domain: Whether the network sees the raw data or the image's attenuation.
-        channels, depth: The network's size.
-        boost: The mean size to which `Boosted` brings local differences. None is the source's
-            parameterisation and initial weights.
-        residual: Whether the network's output is added to its input.
-        steps, scan_steps: Adam's steps on a set, and on one scan alone.
-        rate, schedule, adam_betas: Adam's.
-        validation: The share of the scans that only steer the rate and pick the weights.
-        crop, batch, pool, reuse: See `Pool`.
+        channels, depth: The network's width and number of levels.
+        boost: For a `boosted` network: the mean size to which the input's local differences are
+            amplified. None is the source's parameterisation and initial weights.
+        residual: For a `boosted` network: whether its output is added to its input.
+        steps: The number of Adam steps on a set of scans.
+        scan_steps: The number on one scan alone.
+        rate: The learning rate.
+        schedule: How the learning rate changes over the steps.
+        adam_betas: Adam's two decay rates.
+        validation: The share of the scans that only steer the learning rate and pick the weights.
+        crop: A crop's side in pixels, or None for the whole array.
+        batch: The number of crops in each step.
+        pixels_at_once: A step with more pixels than this is taken in parts, whose gradients are
+            accumulated. Batch normalisation then sees one part at a time. None is no limit.
+        pool: The number of scans whose examples are in memory at once.
+        reuse: The number of crops that are cut from an example, on average, before it is replaced.
     """
 
     fit_scope = "training-set"
@@ -71,11 +80,12 @@ class TrainedDenoiser(Denoiser):
     validation: float = 0.0
     crop: int | None = 32
     batch: int = 4
+    pixels_at_once: int | None = None
     pool: int = 16
     reuse: int = 200
 
     def __post_init__(self) -> None:
-        names = "channels depth boost steps scan_steps rate batch pool reuse"
+        names = "channels depth boost steps scan_steps rate batch pixels_at_once pool reuse"
         loop.require_positive(self, *names.split())
         require(self.crop is None or self.crop >= 8, f"crop must be 8 or more, got {self.crop}")
         require(0 <= self.validation < 1, f"validation must lie in [0, 1), got {self.validation}")
@@ -136,9 +146,16 @@ class TrainedDenoiser(Denoiser):
         return 1
 
     def work(self, geometry: Geometry, alone: bool) -> Work:
-        own, steps = (self.alone(), self.scan_steps) if alone else (self, self.steps)
-        shape = geometry.sinogram_shape if own.domain == "sinogram" else geometry.shape
-        return Work(1, own.network(), steps, crop_shape(shape, own.crop), own.batch * own.passes())
+        method, steps = (self.alone(), self.scan_steps) if alone else (self, self.steps)
+        array = geometry.sinogram_shape if method.domain == "sinogram" else geometry.shape
+        shape, passes = crop_shape(array, method.crop), method.passes()
+        at_once = method.batch_at_once(shape) * passes
+        return Work(1, method.network(), steps, shape, method.batch * passes, at_once)
+
+    def batch_at_once(self, shape: tuple[int, int]) -> int:
+        """How many of a step's crops, of that (rows, columns), go through the network together."""
+        limit = self.pixels_at_once
+        return min(self.batch, crops_at_once(shape, limit)) if limit else self.batch
 
     def denoise(self, scan: Scan, rng: torch.Generator) -> torch.Tensor:
         return self.fit(scan_alone(scan), rng).denoise(scan, rng)
@@ -164,16 +181,18 @@ class TrainedDenoiser(Denoiser):
             sizes = {"size": self.pool, "reuse": reuse, "batch": self.batch}
             return Pool(make, indices, **sizes, crop=self.crop, lack=self.lack)
 
-        def loss(pool: Pool, rng: torch.Generator, step: int) -> torch.Tensor:
-            drawn = pool.cut(step, rng)
+        def loss(pool: Pool, rng: torch.Generator, step: int) -> Iterator[torch.Tensor]:
+            drawn, network, done = pool.cut(step, rng), model.network, step / steps
             if isinstance(drawn, list):
-                return torch.stack([whole(model.network) for whole in drawn]).mean()
-            return self.loss(model.network, drawn, step / steps, rng)
+                return (whole(network) / len(drawn) for whole in drawn)
+            return accumulated(
+                lambda crops: self.loss(network, crops, done, rng), drawn, self.pixels_at_once
+            )
 
         def validate() -> float:
             same = torch.Generator().manual_seed(0)
-            unseen = pool(order[:held], same, self.batch * _VALIDATION_STEPS)
-            return sum(float(loss(unseen, same, 0)) for _ in range(_VALIDATION_STEPS))
+            held_out = pool(order[:held], same, self.batch * _VALIDATION_STEPS)
+            return sum(float(sum(loss(held_out, same, 0))) for _ in range(_VALIDATION_STEPS))
 
         def has_examples(indices: list[int]) -> bool:
             return any(self.usable(scans[index]) for index in indices)
@@ -183,10 +202,10 @@ class TrainedDenoiser(Denoiser):
         if held and not (has_examples(order[:held]) and has_examples(order[held:])):
             order = [index for index in order if self.usable(scans[index])] or order
             held = int(self.validation * len(order))
-        seen = pool(order[held:], rng, self.reuse)
+        examples = pool(order[held:], rng, self.reuse)
         loop.fit(
             model.network,
-            partial(loss, seen, rng),
+            partial(loss, examples, rng),
             steps=steps,
             rate=self.rate,
             schedule=self.schedule,
@@ -194,7 +213,7 @@ class TrainedDenoiser(Denoiser):
             beta2=self.adam_betas[1],
             epsilon=model.network.epsilon if isinstance(model.network, CalibratedBoost) else 1e-8,
             validate=validate if held else None,
-            stride=seen.period,
+            stride=examples.period,
             log=scans[order[0]].log,
         )
         return model

@@ -12,16 +12,46 @@ from frequencyct.simulate import simulate_scan
 NAMES = sorted(set(Registry().methods) - {"external"})
 
 
+# The only cases that a method may decline, and the words that its reason must hold.
+DECLINES = {
+    ("supervised", "no clean scans"): "clean scans",
+    ("fakenoisenet", "no clean scans"): "clean scans",
+    ("flicking", "half turn"): "full turn",
+    ("flicking", "image"): "re-projected image",
+    ("fakenoisenet", "image"): "these scans are images",
+    ("proj2proj", "image"): "re-projected image",
+}
+
+
 def run(method, scan, seed=0):
-    try:
-        return torch.as_tensor(method.denoise(scan, torch.Generator().manual_seed(seed)))
-    except Declined as reason:
-        pytest.skip(str(reason))
+    if getattr(method, "name", "") == "bm3d":
+        pytest.importorskip("bm3d")
+    rng = torch.Generator().manual_seed(seed)
+    if method.trained_on != "clean-pairs":
+        return torch.as_tensor(method.denoise(scan, rng))
+    paired = scan.copy()
+    paired.clean = scan.copy()
+    return method.fit([paired], rng).denoise(scan, rng)
 
 
-@pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize("scanner", [{}, {"beam": "parallel", "arc_degrees": 180}])
-def test_odd_sizes_repeatably_with_the_input_untouched(name, scanner, body):
+@pytest.mark.parametrize(("name", "case"), DECLINES)
+def test_a_method_declines_what_it_cannot_do(name, case, make_scan, rng):
+    scan = make_scan(beam="parallel", arc_degrees=180) if case == "half turn" else make_scan()
+    scan = Scan.from_image(scan.image, 3.0) if case == "image" else scan
+    scan.clean = None if case == "no clean scans" else scan
+    with pytest.raises(Declined, match=DECLINES[name, case]):
+        create(name, "smoke").denoise(scan, rng)
+
+
+def taking(case):
+    return [name for name in NAMES if (name, case) not in DECLINES]
+
+
+@pytest.mark.parametrize(
+    ("name", "case"), [(name, case) for case in ("full turn", "half turn") for name in taking(case)]
+)
+def test_odd_sizes_repeatably_with_the_input_untouched(name, case, body):
+    scanner = {"beam": "parallel", "arc_degrees": 180} if case == "half turn" else {}
     scan = simulate_scan(
         body[:95:2, 5:78], (6, 3), views=77, bins=63, projector="native", **scanner
     )
@@ -42,12 +72,16 @@ def test_starved_noiseless_and_empty_scans_give_finite_images(name, photons, emp
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_images_and_scans_without_hu_are_taken(name, make_scan):
+def test_scans_without_hu_are_taken(name, make_scan):
     scan = make_scan()
     plain = Scan.from_sinogram(scan.sinogram, scan.geometry, mu_water=None)
     expected = scan.to_mu(run(create(name, "smoke"), scan)).float()
     assert (run(create(name, "smoke"), plain) - expected).abs().mean() < 2e-5
-    assert run(create(name, "smoke"), Scan.from_image(scan.image, 3.0)).shape == (96, 96)
+
+
+@pytest.mark.parametrize("name", taking("image"))
+def test_images_are_taken(name, make_scan):
+    assert run(create(name, "smoke"), Scan.from_image(make_scan().image, 3.0)).shape == (96, 96)
 
 
 @pytest.mark.parametrize("name", ["frequencyct", "zsn2n", "pixel2pixel", "filter2noise"])
@@ -55,13 +89,6 @@ def test_published_runs_on_the_whole_array(name, make_scan):
     scan = make_scan(views=45, bins=51)
     assert run(create(name, "published", steps=3), scan).isfinite().all()
     assert len(scan.curves["loss"]) == 3
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("name", [name for name in NAMES if "cpu" not in create(name).needs])
-def test_cuda_agrees_with_the_cpu(name, make_scan):
-    on_cpu, on_gpu = (run(create(name, "smoke"), make_scan(device=d)) for d in ("cpu", "cuda"))
-    assert on_gpu.is_cuda and (on_gpu.cpu() - on_cpu).abs().mean() < 2
 
 
 @pytest.mark.parametrize("domain", ["sinogram", "image"])

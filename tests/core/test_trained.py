@@ -1,5 +1,6 @@
 """Training on a set: the pool, resuming, validation and boosting."""
 
+import io
 from dataclasses import dataclass
 
 import pytest
@@ -53,6 +54,7 @@ def test_a_resumed_fit_equals_an_unbroken_one(name, fields, saves, make_scan, mo
     assert len(written) == 4
     torch.testing.assert_close(run(calls.unpickled(written[saves - 1], CPU)), whole, atol=0, rtol=0)
     assert len(written) == 8 - saves
+    assert torch.load(io.BytesIO(written[0]), weights_only=True)
 
 
 def test_two_runs_of_the_loop_resume_with_the_global_generators(monkeypatch):
