@@ -6,15 +6,10 @@ from typing import Any
 
 from frequencyct import options
 from frequencyct.experiments.config import composition, yaml_file
-from frequencyct.experiments.config.experiment import (
-    Composed,
-    default_values,
-    is_table_option,
-    owner,
-    variant_options,
-)
 from frequencyct.experiments.config.experiment_file import FileOptions, TableDefinition
 from frequencyct.experiments.config.grids import Values
+from frequencyct.experiments.config.layering import Composed, variant_options
+from frequencyct.experiments.config.schema import default_values, is_table_option, owner
 from frequencyct.registry import Registry
 
 

@@ -27,7 +27,7 @@ class RowAxes:
     noise: list[Literal["estimated", "oracle"]] = field(default_factory=lambda: ["estimated"])
 
 
-class Wanted(NamedTuple):
+class RowSpec(NamedTuple):
     """A row. ``fixed`` and ``varying`` spell its options that have one value, and several."""
 
     variant: Variant
@@ -35,7 +35,7 @@ class Wanted(NamedTuple):
     varying: str = ""
 
 
-def rows(values: Values, named: Mapping[str, dict[str, Any]], registry: Registry) -> list[Wanted]:
+def rows(values: Values, named: Mapping[str, dict[str, Any]], registry: Registry) -> list[RowSpec]:
     """The rows of one part of a table. ``method`` may hold the names of ``named`` variants."""
     given = {name: values[name] for name in options.declared(RowAxes) if name in values}
     axes, found = options.build(RowAxes, given, ""), {}
@@ -58,7 +58,7 @@ def rows(values: Values, named: Mapping[str, dict[str, Any]], registry: Registry
             single = {k: value for k, value in shown.items() if k not in several}
             made = _labelled(made, shown, name if name in named else "")
             if name in axes.method:
-                found[name, made.identity] = Wanted(made, spell_all(single), spell_all(several))
+                found[name, made.identity] = RowSpec(made, spell_all(single), spell_all(several))
     return list(found.values())
 
 

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import NamedTuple
 
 from frequencyct.errors import require
-from frequencyct.experiments.config.experiment import Asked, Grid
+from frequencyct.experiments.config.experiment import ColumnSpec, TableSpec
 from frequencyct.experiments.datasets.dataset import Dataset
 from frequencyct.experiments.datasets.lungs import Lungs
 from frequencyct.experiments.datasets.measured import Measured
@@ -16,7 +16,7 @@ class Placed(NamedTuple):
     """A column on one dataset."""
 
     dataset: Dataset
-    asked: Asked
+    asked: ColumnSpec
 
     @property
     def real(self) -> bool:
@@ -37,7 +37,7 @@ class Placed(NamedTuple):
         return self.dataset.name, self.real
 
 
-def on_lungs(placed: Placed) -> Asked:
+def on_lungs(placed: Placed) -> ColumnSpec:
     """They have a scanner of their own."""
     selection = placed.dataset.selection
     require(selection.photons != "auto", "lung has no published score to fit photons to")
@@ -45,7 +45,7 @@ def on_lungs(placed: Placed) -> Asked:
     return placed.asked._replace(simulation=asdict(simulation), label="")
 
 
-def place(grid: Grid, datasets: Mapping[str, Sequence[Dataset]]) -> list[Placed]:
+def place(grid: TableSpec, datasets: Mapping[str, Sequence[Dataset]]) -> list[Placed]:
     """Each folder's columns stay together. A dataset that has no real pairs has no such column."""
     every = [Placed(one, asked) for asked in grid.columns for one in datasets[asked.dataset]]
     if len({asked.dataset for asked in grid.columns}) == 1:

@@ -9,7 +9,7 @@ from typing import Any
 from frequencyct.errors import InputError, require
 from frequencyct.experiments.config.experiment import Experiment
 from frequencyct.experiments.config.overrides import MAX_CELLS
-from frequencyct.experiments.config.variants import Wanted
+from frequencyct.experiments.config.variants import RowSpec
 from frequencyct.experiments.datasets.dataset import Dataset
 from frequencyct.experiments.datasets.lungs import Lungs, Specimen
 from frequencyct.experiments.datasets.measured import Sinograms
@@ -88,7 +88,7 @@ class Planner:
         places: dict[str, int] = {}
         for grid in experiment.tables:
             placed = self._columns[grid.name]
-            wanted = grid.rows if variants is None else list(map(Wanted, variants))
+            wanted = grid.rows if variants is None else list(map(RowSpec, variants))
             rows = [_row(plan, places, one) for one in wanted]
             controlled = any(one.variant.identity == self._control.identity for one in wanted)
             scores = variants is None and grid.layout != "cost"
@@ -97,9 +97,9 @@ class Planner:
                 and not controlled
                 and any(one.of_images and not self.absent[one.group] for one in placed)
             ):
-                rows.append(_row(plan, places, Wanted(self._control))._replace(real_only=True))
+                rows.append(_row(plan, places, RowSpec(self._control))._replace(real_only=True))
             halves = {
-                places[key]: _row(plan, places, Wanted(half)).variant
+                places[key]: _row(plan, places, RowSpec(half)).variant
                 for key, half in (grid.halves.items() if variants is None else ())
             }
             columns = {self._column(plan, one, calibrate): one for one in placed}
@@ -187,7 +187,7 @@ class Planner:
                     raise InputError(f"the simulation options do not fit {file}: {error}") from None
 
 
-def _row(plan: Plan, places: dict[str, int], wanted: Wanted) -> Row:
+def _row(plan: Plan, places: dict[str, int], wanted: RowSpec) -> Row:
     """Rows that differ only in their names share a variant, and so its cells."""
     variant = wanted.variant
     if (index := places.setdefault(variant.identity, len(plan.variants))) == len(plan.variants):

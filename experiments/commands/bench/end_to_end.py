@@ -19,7 +19,7 @@ _NOTE = (
 
 
 def run(case: Case, folder: Path, slices: int, repeats: int) -> None:
-    """Print the times of whole commands on a series of ``slices``, which is written to ``folder``."""
+    """Print the times of whole commands on a series of ``slices``, written to ``folder``."""
     console.err.print(f"Timing the commands on {slices} slices ...")
     title = f"Commands on {slices} DICOM slices of {case}"
     output.comparisons(title, _comparisons(case, folder, slices, repeats), _NOTE)

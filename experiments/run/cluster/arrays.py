@@ -8,7 +8,7 @@ from typing import Any
 
 from frequencyct.errors import require
 from frequencyct.experiments import console
-from frequencyct.experiments.config.experiment import Settings
+from frequencyct.experiments.config.schema import SweepSettings
 from frequencyct.experiments.run import progress
 from frequencyct.experiments.run.cluster import gpu_requests, slurm
 from frequencyct.experiments.run.cluster.launch import Run
@@ -26,7 +26,7 @@ class ArrayLauncher(SubmititLauncher):
         self,
         overrides: Sequence[str],
         config: dict[str, Any],
-        settings: Settings,
+        settings: SweepSettings,
         debug: bool,
         detach: bool,
     ) -> None:

@@ -21,8 +21,8 @@ from omegaconf import DictConfig, OmegaConf
 
 from frequencyct.errors import InputError, require
 from frequencyct.experiments import devices
-from frequencyct.experiments.config.experiment import Settings
 from frequencyct.experiments.config.overrides import CONFIG_MODULE
+from frequencyct.experiments.config.schema import SweepSettings
 from frequencyct.experiments.run import progress
 from frequencyct.experiments.run.cluster import sharding, supervisor
 from frequencyct.experiments.run.cluster.snapshot import Snapshot
@@ -52,7 +52,7 @@ class Launcher:
     """
 
     def __init__(
-        self, overrides: Sequence[str], config: dict[str, Any], settings: Settings, debug: bool
+        self, overrides: Sequence[str], config: dict[str, Any], settings: SweepSettings, debug: bool
     ) -> None:
         self.overrides, self.config = list(overrides), config
         self.settings, self.debug, self.kind = settings, debug, kind_of(config)
