@@ -13,7 +13,12 @@ from typing import Any
 
 from hydra.core.utils import setup_globals
 from omegaconf import MISSING, DictConfig, ListConfig, OmegaConf
-from omegaconf.errors import GrammarParseError, InterpolationKeyError, OmegaConfBaseException
+from omegaconf.errors import (
+    ConfigTypeError,
+    GrammarParseError,
+    InterpolationKeyError,
+    OmegaConfBaseException,
+)
 
 from frequencyct import options
 from frequencyct.errors import InputError, require
@@ -30,6 +35,11 @@ DATASET_OPTIONS = "dataset-options"
 """Where ``dataset.*`` is kept, since ``dataset`` itself can have a value too."""
 
 _REFERENCE = re.compile(r"(?<!\\)(\$\{(?:oc\.select:)?\s*\.*)([\w-]+)(\.?)")
+_REMEDIES = {
+    InterpolationKeyError: " Set it in the file or on the command line.",
+    GrammarParseError: r" Write ${name}, or \${ for the characters themselves.",
+    ConfigTypeError: " A key has a list in one file and `name: value` lines in another.",
+}
 
 
 def layers(path: Path, content: dict[str, Any], chain: tuple[Path, ...] = ()) -> list[Any]:
@@ -78,7 +88,9 @@ def nested(content: dict[str, Any]) -> dict[str, Any]:
     """``content`` with its dotted keys as nested mappings, so that both spellings are the same."""
     tree: dict[str, Any] = {}
     for names, value in _leaves(content, ()):
-        groups = [DATASET_OPTIONS if name == "dataset" else name for name in names[:-1]]
+        groups = list(names[:-1])
+        if (option := _option(names))[:1] == ("dataset",) and option[1:]:
+            groups[-len(option) + 1] = DATASET_OPTIONS
         twice, node = f"{'.'.join(names)} is given twice. Keep one.", tree
         for group in groups:
             node = node.setdefault(group, {})
@@ -91,12 +103,18 @@ def nested(content: dict[str, Any]) -> dict[str, Any]:
 def _leaves(content: dict[str, Any], above: tuple[str, ...]) -> Iterator[Any]:
     """Each value with the keys that lead to it. A dot is part of a variant's name."""
     for key, value in content.items():
-        whole = "variants" in above or "methods" in above[:-2]
+        option = _option(above)
+        whole = option[:1] == ("variants",) or option[:-2][:1] == ("methods",)
         names = (*above, *([key] if whole else key.split(".")))
         if isinstance(value, dict) and (value or names == ("dataset",)):
             yield from _leaves(value, names)
         else:
             yield names, _map_text(value, _with_dataset_options)
+
+
+def _option(names: tuple[str, ...]) -> tuple[str, ...]:
+    """Those of these keys that name an option, and not its table."""
+    return names[2:] if names[:1] == ("tables",) else names
 
 
 def _with_dataset_options(text: Text) -> Text:
@@ -195,10 +213,9 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except OmegaConfBaseException as error:
-        remedy = {
-            InterpolationKeyError: " Set it in the file or on the command line.",
-            GrammarParseError: r" Write ${name}, or \${ for the characters themselves.",
-        }.get(type(error), "")
         cause = str(error).splitlines()[0].rpartition("interpolation: ")[2].strip('".')
+        remedy = _REMEDIES.get(type(error), "")
+        if "HydraConfig" in cause:
+            cause = "${hydra:...} is not available here. The current folder is ${oc.env:PWD}"
         where = f"{error.full_key}: " if error.full_key else ""
         raise InputError(f"{where}{cause}.{remedy}".replace(DATASET_OPTIONS, "dataset")) from None

@@ -162,6 +162,11 @@ def _definition(
 
 def _built_in(name: str, paths: set[str]) -> dict[str, Any]:
     """A built-in experiment's content. Its doses and datasets suit the ``paths`` that are given."""
+    require(
+        not name.endswith((".yaml", ".yml")),
+        f"`experiment` names a built-in. Run a file with --experiment {name}, or extend it with "
+        f"`defaults: [{name}, _self_]`.",
+    )
     options.require_known("experiment", name, BUILT_INS)
     with yaml_file.opened(BUILT_INS[name], "experiment") as content:
         found = merged(*composition.layers(BUILT_INS[name], content))

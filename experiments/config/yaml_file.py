@@ -47,7 +47,10 @@ def opened(path: Path, option: str) -> Iterator[dict[str, Any]]:
     except yaml.reader.ReaderError as error:
         raise InputError(f"{option} {path}: {error.reason}. Save it as UTF-8 text.") from None
     except (yaml.YAMLError, InputError) as error:
-        raise InputError(f"{option} {path}: {' '.join(str(error).split())}") from None
+        cause = " ".join(str(error).split())
+        if "flow" in cause and "but got '{'" in cause:
+            cause += '. Inside [...] or {...}, put an interpolation in quotes: ["${dose}", 1].'
+        raise InputError(f"{option} {path}: {cause}") from None
 
 
 def typed(item: Any) -> Any:

@@ -148,6 +148,11 @@ def test_defaults_adds_to_a_built_ins_tables_and_experiment_replaces_them():
     assert doses(composed(f"experiment: open\n{own}")) == {"4": [0.3], "more": [0.5]}
 
 
+def test_a_table_or_variant_may_have_the_name_of_an_option():
+    (table,) = composed("variants: {dataset: {method: tv}}\ntables: {dataset: {dose: 1}}").tables
+    assert (table.name, table.rows[-1].variant.name) == ("dataset", "dataset")
+
+
 def test_a_file_may_have_the_name_of_the_built_in_that_it_extends():
     write(paper="defaults: [paper, _self_]")
     assert len(compose([], Registry(), Paths(experiment=Path("paper.yaml"))).tables) == 4
@@ -169,6 +174,11 @@ def test_a_file_may_have_the_name_of_the_built_in_that_it_extends():
         ("dose: ${seed}\nseed: ${dose}", "Recursive interpolation"),
         ("dose: ${seed", r"Write \$\{name\}"),
         ("dose: ???", "dose is .*needs a value"),
+        ("dose: [${low}, 1]", "put an interpolation in quotes"),
+        ("out: ${hydra:runtime.cwd}", "oc.env:PWD"),
+        ("defaults: [paper]\ntables: {1: {parts: {dose: 1}}}", "a list in one file"),
+        ("experiment: loop.yaml", r"defaults: \[loop.yaml, _self_\]"),
+        ("tables: {methods: {simulation.views: 9, simulation: {views: 8}}}", "given twice"),
         ("unused: 1", "unknown option 'unused'"),
     ],
 )
