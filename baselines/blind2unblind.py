@@ -20,6 +20,7 @@ def masks(like: torch.Tensor, period: int) -> torch.Tensor:
 
 
 def neighbours_mean(y: torch.Tensor) -> torch.Tensor:
+    """The weighted mean of each pixel's eight neighbours, for a batch (batch, 1, rows, columns)."""
     weights = torch.tensor([[[[1, 2, 1], [2, 0, 2], [1, 2, 1]]]]).to(y, non_blocking=True) / 12
     return conv2d(pad(y, (1, 1, 1, 1), "reflect"), weights)
 

@@ -23,7 +23,7 @@ class BM3D(Denoiser):
     Attributes:
         noise: ``spectrum`` gives it the scan's estimated noise spectrum, ``white`` only its level.
         strength: Multiplies the noise's deviation. None takes the tuned value for ``noise``.
-        window: That of the FBP which it filters. ``sharp`` is the one that ``adaptct`` uses.
+        window: The filter of the FBP that it denoises. ``adaptct`` uses ``sharp``.
     """
 
     name = "bm3d"

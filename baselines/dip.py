@@ -15,7 +15,7 @@ _SETBACK = 10**0.5  # A loss that grows by 5 dB.
 _SAVED_EVERY = 100
 
 
-class Fit(nn.Module):
+class TrainingState(nn.Module):
     """The network with all else that a checkpoint must keep.
 
     Attributes:
@@ -71,7 +71,8 @@ class DIP(ArrayDenoiser):
         channels, depth: The hourglass's width and levels.
         inputs: The random input's channels.
         jitter: The deviation of the noise that is added to that input at each step.
-        steps, rate: Adam's. The steps set the strength: in the end it fits the noise too.
+        steps: The number of Adam steps. It sets the strength: in the end the noise is fitted too.
+        rate: The learning rate.
         past: The past's share in the running average of the outputs, which is the result.
         blur: The network fits only what a Gaussian blur of this width takes from the array, and
             starts at 0. None has it fit the array itself, as the source does.
@@ -126,15 +127,17 @@ class DIP(ArrayDenoiser):
             start = noisy.new_tensor(ndimage.gaussian_filter(noisy.cpu().numpy(), self.blur))
             scale = float((noisy - start).std()) + 1e-9
         target = (noisy - start) / scale
-        fit = training.build(
-            lambda: Fit(self.network(), self.inputs, noisy.shape), rng, scan.device
+        state = training.build(
+            lambda: TrainingState(self.network(), self.inputs, noisy.shape), rng, scan.device
         )
 
         def loss(step: int) -> torch.Tensor:
             drawn = torch.randn(1, *noisy.shape, self.inputs, generator=rng)
             drawn = drawn.to(scan.device, non_blocking=True)
-            return fit.forward(self.jitter * drawn.permute(0, 3, 1, 2), target, self.past, step)
+            return state.forward(self.jitter * drawn.permute(0, 3, 1, 2), target, self.past, step)
 
-        training.fit(fit, loss, steps=self.steps, rate=self.rate, schedule="constant", log=scan.log)
-        detail = scale * fit.average / fit.weight
+        training.fit(
+            state, loss, steps=self.steps, rate=self.rate, schedule="constant", log=scan.log
+        )
+        detail = scale * state.average / state.weight
         return start + detail - detail.mean() if self.blur else detail

@@ -17,11 +17,11 @@ from frequencyct.training.precision import full_precision
 
 _PENALTY, _CRITIC_STEPS = 10, 5
 _SHARED = 5  # The side of the kernel through which neighbours may share noise.
-_SCANS, _REUSE = 12, 200  # See `Pool`.
+_SCANS, _REUSE = 12, 200  # The size and the reuse of the GAN's `Pool`.
 
 
 def penalty(critic: training.Map, between: torch.Tensor) -> torch.Tensor:
-    """Gulrajani et al.'s: the critic's gradient should have length 1 at each sample."""
+    """The gradient penalty of Gulrajani et al.: the critic's gradient should have length 1."""
     between = between.detach().requires_grad_()
     (slope,) = torch.autograd.grad(critic(between).sum(), between, create_graph=True)
     return _PENALTY * (slope.flatten(1).square().sum(1).add(1e-12).sqrt() - 1).square().mean()
@@ -61,15 +61,15 @@ class Generator(nn.Module):
         return clean.to_mu(clean.reconstruct_raw(raw))
 
 
-def critic(width: int) -> nn.Sequential:
-    """It has no batch norm, which would couple the samples that the penalty takes one by one."""
+def make_critic(width: int) -> nn.Sequential:
+    """The GAN's critic. It has no batch norm, since the penalty takes each sample by itself."""
     layers = nn.Conv2d(2, width, 3), nn.Conv2d(width, width, 3), nn.Conv2d(width, width, 1)
     hidden = (module for layer in layers for module in (layer, nn.LeakyReLU(0.2)))
     return nn.Sequential(*hidden, nn.Conv2d(width, 1, 1), _Sum())
 
 
 class _Sum(nn.Module):
-    """Over the root of the count, so that the gradient's length does not depend on the crop."""
+    """The sum over the root of the count, so that the gradient's length is that of any crop."""
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         scores: torch.Tensor = x.sum((1, 2, 3)) / x[0].numel() ** 0.5
@@ -84,8 +84,9 @@ class FakeNoiseNet(Supervised):
 
     Attributes:
         gan_channels, gan_depth: The size of the generator's U-Net. The critic is wider.
-        gan_steps: The generator's. The critic takes five for each.
-        gan_rate, gan_crop, gan_batch: Both networks'.
+        gan_steps: The generator's number of steps. The critic takes five for each.
+        gan_rate: The learning rate of both.
+        gan_crop: The side of the ``gan_batch`` crops of each of their steps, in samples.
     """
 
     name = "fakenoisenet"
@@ -142,16 +143,16 @@ class FakeNoiseNet(Supervised):
         return replace(model, method=self)
 
     def generator(self, scans: Sequence[Scan], rng: torch.Generator) -> Generator:
-        """Noisy and clean crops are drawn apart, so that neither network ever sees a pair."""
+        """Train the GAN. Noisy and clean crops are drawn apart, so it never sees a pair."""
         first = scans[0].raw
         detail = 1 / (training.gain_for([first], 1) or 1)
         scale = float(first.mean()), float(first.std()) + 1e-9, detail
-        forger = training.build(
+        generator = training.build(
             lambda: Generator(training.UNet(self.gan_channels, self.gan_depth, he_scale=1), *scale),
             rng,
             first.device,
         )
-        judge = training.build(lambda: critic(self.gan_channels + 12), rng, first.device)
+        critic = training.build(lambda: make_critic(self.gan_channels + 12), rng, first.device)
         order = torch.randperm(len(scans), generator=rng).tolist()
 
         def crops(raw: Callable[[Scan], torch.Tensor]) -> Callable[[int], torch.Tensor]:
@@ -160,9 +161,9 @@ class FakeNoiseNet(Supervised):
             return lambda step: cast(torch.Tensor, pool.cut(step, rng))
 
         noisy, clean = crops(lambda scan: scan.raw), crops(lambda scan: (scan.clean or scan).raw)
-        forging, judging = (
-            torch.optim.Adam(one.parameters(), betas=(0.0, 0.9), fused=True)
-            for one in (forger, judge)
+        generator_adam, critic_adam = (
+            torch.optim.Adam(network.parameters(), betas=(0.0, 0.9), fused=True)
+            for network in (generator, critic)
         )
 
         def descend(optimiser: torch.optim.Adam, loss: torch.Tensor, step: int) -> None:
@@ -171,21 +172,24 @@ class FakeNoiseNet(Supervised):
             loss.backward()  # type: ignore[no-untyped-call]
             optimiser.step()
 
+        def forged(step: int) -> torch.Tensor:
+            return generator.features(generator(clean(step), rng))
+
         distances = first.new_zeros(self.gan_steps)  # Logged at the end, so that no step waits.
         with torch.enable_grad(), full_precision():
             for step in range(self.gan_steps):
                 for _ in range(_CRITIC_STEPS):
                     with torch.no_grad():
-                        real, fake = map(forger.features, (noisy(step), forger(clean(step), rng)))
+                        real, fake = generator.features(noisy(step)), forged(step)
                     share = torch.rand(len(real), 1, 1, 1, generator=rng)
-                    share = share.to(real.device, non_blocking=True)
-                    distance = judge(real).mean() - judge(fake).mean()
-                    descend(judging, penalty(judge, real.lerp(fake, share)) - distance, step)
-                descend(forging, -judge(forger.features(forger(clean(step), rng))).mean(), step)
+                    between = real.lerp(fake, share.to(real.device, non_blocking=True))
+                    distance = critic(real).mean() - critic(fake).mean()
+                    descend(critic_adam, penalty(critic, between) - distance, step)
+                descend(generator_adam, -critic(forged(step)).mean(), step)
                 distances[step] = distance.detach()
         for value in distances.tolist():
             scans[order[0]].log(distance=value)
-        return forger.eval()
+        return generator.eval()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -46,6 +46,8 @@ def edge_kernel() -> torch.Tensor:
 
 
 class Attention(nn.Module):
+    """Self-attention with one head, among the patches of an image."""
+
     def __init__(self, inputs: int) -> None:
         super().__init__()
         self.maps = nn.Linear(inputs, 3 * _FEATURES)
@@ -74,7 +76,10 @@ class Bilateral(nn.Module):
         )
 
     def widths(self, y: torch.Tensor) -> torch.Tensor:
-        """(3, batch, patches down, 1, patches across, 1)."""
+        """Each patch's widths: across and down in pixels, and in value.
+
+        The shape is (3, batch, patches down, 1, patches across, 1).
+        """
         batch, _, rows, columns = y.shape
         down, across = (min(self.tile or side, side) // PATCH for side in (rows, columns))
         patches = pixel_unshuffle(y, PATCH)
@@ -111,11 +116,12 @@ class Bilateral(nn.Module):
 
 
 def loss(network: training.Map, y: torch.Tensor, edges: float) -> torch.Tensor:
+    """Filter2Noise's loss: two halves of ``y`` should agree, and its edges should stay."""
     a1, a2 = network(local_shuffle(diagonal_pair(y))).chunk(2)
     denoised, kernel = network(y), edge_kernel().to(y.device, non_blocking=True)
     b1, b2 = diagonal_pair(denoised).chunk(2)
     agreement = l1_loss(a1, a2) + l1_loss(a1, b1) + l1_loss(a2, b2) + l1_loss(b1, b2)
-    before, after = (conv2d(one, kernel, padding=3).abs() for one in (y, denoised))
+    before, after = (conv2d(x, kernel, padding=3).abs() for x in (y, denoised))
     return agreement / 3 + edges * l1_loss(after, before)
 
 
@@ -128,7 +134,8 @@ class Filter2Noise(ArrayDenoiser):
         widest: The largest spatial width, in pixels.
         unit: The width in value is counted in so many of the noise's deviations. None counts it
             in the array's range, as the source does.
-        steps, rate: AdamW's, with one cycle.
+        steps: The number of AdamW steps.
+        rate: The peak learning rate of the one-cycle schedule.
         crop: The side of the ``batch`` crops of each step, or None for the whole array.
     """
 

@@ -28,17 +28,17 @@ def conjugates(geometry: Geometry) -> torch.Tensor:
         opposite[..., None]
     )[1]
     bins = np.rint((-s - s[0]) / geometry.pitch_mm).astype(int)
-    own = np.arange(opposite.size).reshape(opposite.shape)
+    itself = np.arange(opposite.size).reshape(opposite.shape)
     seen = (bins >= 0) & (bins < geometry.bins)
-    return torch.from_numpy(np.where(seen, views * geometry.bins + bins, own))
+    return torch.from_numpy(np.where(seen, views * geometry.bins + bins, itself))
 
 
 def flicked(rays: torch.Tensor, others: torch.Tensor, rng: torch.Generator) -> torch.Tensor:
     """Two sinograms. Half the pairs are exchanged in the first, and the rest in the second."""
-    own = torch.arange(rays.numel()).view(rays.shape)
+    itself = torch.arange(rays.numel()).view(rays.shape)
     heads = torch.rand(rays.numel(), generator=rng) < 0.5
-    exchanged = heads[torch.minimum(own, others)]
-    picks = torch.stack([others.where(exchanged, own), own.where(exchanged, others)])
+    exchanged = heads[torch.minimum(itself, others)]
+    picks = torch.stack([others.where(exchanged, itself), itself.where(exchanged, others)])
     return rays.flatten()[picks.to(rays.device)]
 
 

@@ -21,13 +21,15 @@ _WHOLE = 4  # Steps on crops that a step on a whole slice replaces.
 
 
 class Halves:
-    """One draw of g1 and g2, before any retrieval. All images are in attenuation.
+    """Two half-size scans, from one draw of the paper's subsamplers g1 and g2.
+
+    The data are split before any phase retrieval. All images are in attenuation per mm.
 
     Args:
         scans: The scan, and for projection subsampling of ordinary CT an adjacent one.
 
     Attributes:
-        images: x1 and x2.
+        images: The two half-size reconstructions, x1 and x2.
         data: The row of g2 p that x2 comes from: intensities, or for ordinary CT line integrals.
         measure: P A, from a half-size image to the like of ``data``.
     """
@@ -35,17 +37,17 @@ class Halves:
     def __init__(self, scans: Sequence[Scan], subsampling: Subsampling, rng: torch.Generator):
         self._scans, self._by_rows = scans, subsampling == "projection"
         scan, phase = scans[0], scans[0].phase
-        stack = phase.intensities if phase else torch.stack([one.sinogram for one in scans], 1)
-        self._geometry, own = scan.geometry.binned(2), phase.own if phase else 0
+        stack = phase.intensities if phase else torch.stack([near.sinogram for near in scans], 1)
+        self._geometry, row = scan.geometry.binned(2), phase.own if phase else 0
         if self._by_rows:
-            own = min(own, stack.shape[1] - 2 - stack.shape[1] % 2) // 2
+            row = min(row, stack.shape[1] - 2 - stack.shape[1] % 2) // 2
         else:
             self._geometry = self._geometry.subset(slice(0, len(stack) // 2 * 2, 2))
-        self._own, self._pairs = own, draw_pairs(self._planes(stack)[:1], rng)
+        self._row, self._pairs = row, draw_pairs(self._planes(stack)[:1], rng)
         split, binned = self._split(stack, self._pairs), (1 + self._by_rows, 2)
-        self.data = split[1, :, own].clone()
+        self.data = split[1, :, row].clone()
         retrieved = phase.retrieve(split, binned) if phase else split
-        self.images = scan.fbp(retrieved[:, :, own], self._geometry)
+        self.images = scan.fbp(retrieved[:, :, row], self._geometry)
         # It is kept with each example, so it must not hold on to the stack.
         bare = phase and replace(phase, intensities=stack.new_empty(0))
         self.measure = partial(_measure, self._geometry, bare)
@@ -54,14 +56,14 @@ class Halves:
         """The slices that the halves' row lies between, or for sinograms the scan's own."""
         scan, phase = self._scans[0], self._scans[0].phase
         if not (phase and self._by_rows):
-            return torch.stack([one.to_mu(one.image) for one in self._scans])
-        rows = phase.retrieve(phase.intensities)[:, 2 * self._own : 2 * self._own + 2]
+            return torch.stack([row.to_mu(row.image) for row in self._scans])
+        rows = phase.retrieve(phase.intensities)[:, 2 * self._row : 2 * self._row + 2]
         return scan.fbp(rows.transpose(0, 1))
 
     def of_slices(self, slices: torch.Tensor) -> torch.Tensor:
         """R g A of slices like `full_size`, by the same draw."""
-        scan, own = self._scans[0], self._own
-        pairs = self._pairs[:, :, own : own + 1] if self._by_rows else self._pairs
+        scan, row = self._scans[0], self._row
+        pairs = self._pairs[:, :, row : row + 1] if self._by_rows else self._pairs
         split = self._split(scan.project(slices).transpose(0, 1), pairs)
         return scan.fbp(split[:, :, 0], self._geometry)
 
@@ -90,7 +92,7 @@ class Neighbor2Inverse(training.TrainedDenoiser):
         gamma: L_reg's weight at the end. It rises from 0 over 100 epochs. 0 leaves L_Nei alone.
         fidelity: A term on the data, in L_reg's place. It needs whole slices, so with a ``crop``
             there are a quarter as many steps, each on one slice.
-        weight: That term's. At 1 it equals L_Nei before any denoising.
+        weight: That term's weight. At 1 it equals L_Nei before any denoising.
         view_step: Only every so many views are used, in training and at inference.
     """
 

@@ -17,7 +17,8 @@ class NonLocalMeans(ArrayDenoiser):
 
     Attributes:
         strength: The cut-off distance between patches, over the noise's deviation.
-        patch_radius, search_radius: In samples.
+        patch_radius: The radius of a patch, in samples.
+        search_radius: How far away similar patches are sought, in samples.
     """
 
     name = "nlm"

@@ -15,7 +15,9 @@ def partial_images(scan: Scan, splits: int) -> torch.Tensor:
     if scan.geometry.views < 4 * splits:
         raise Declined(f"{scan.geometry.views} views are too few to split {splits} ways")
     subsets = [slice(first, None, splits) for first in range(splits)]
-    return torch.stack([scan.fbp(scan.sinogram[own], scan.geometry.subset(own)) for own in subsets])
+    return torch.stack(
+        [scan.fbp(scan.sinogram[views], scan.geometry.subset(views)) for views in subsets]
+    )
 
 
 def others(images: torch.Tensor) -> torch.Tensor:
@@ -28,7 +30,7 @@ class Noise2Inverse(training.TrainedDenoiser):
     """Learns to map the image of most views to the image of the rest.
 
     Attributes:
-        splits: The subsets of views.
+        splits: The number of interleaved subsets of the views.
     """
 
     name = "noise2inverse"

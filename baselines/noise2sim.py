@@ -42,9 +42,9 @@ def non_local_bank(image: torch.Tensor, size: int, slack: float) -> torch.Tensor
     )
     found[tree.indices] = torch.from_numpy(nearest)
     # An approximate search need not find the pixel itself.
-    own = torch.arange(len(points))[:, None]
-    rest = found.gather(1, (found == own).argsort(dim=1, stable=True))[:, :size]
-    return image.flatten()[torch.cat([own, rest], 1).T.to(image.device)].view(-1, *image.shape)
+    itself = torch.arange(len(points))[:, None]
+    rest = found.gather(1, (found == itself).argsort(dim=1, stable=True))[:, :size]
+    return image.flatten()[torch.cat([itself, rest], 1).T.to(image.device)].view(-1, *image.shape)
 
 
 class Network(nn.Module):

@@ -20,7 +20,7 @@ class Noisier2Noise(training.TrainedDenoiser):
     """Learns to remove noise that it added itself, and then steps on to remove the scan's.
 
     Attributes:
-        depth: DnCNN's layers.
+        depth: The number of DnCNN's layers.
         alpha: The added noise's deviation over the scan's own.
         draws: The noisier copies whose results are averaged. 0 gives the network the scan itself.
     """

@@ -73,10 +73,10 @@ def _search(
     flat, stride, middle = errors.ravel(), errors.shape[1], offsets[0, 0]
     for down, right in offsets:
         for r in range(len(errors)):
-            own = padded[top + middle + r, left + middle :]
+            here = padded[top + middle + r, left + middle :]
             other, line = padded[top + down + r, left + right :], errors[r]
             for c in range(stride):
-                gap = own[c] - other[c]
+                gap = here[c] - other[c]
                 line[c] = gap * gap if squared else abs(gap)
         for c in range(len(flat) - PATCH + 1):
             total = flat[c]

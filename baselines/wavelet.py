@@ -18,7 +18,7 @@ class Wavelet(ArrayDenoiser):
 
     Attributes:
         strength: Multiplies the noise's deviation.
-        shifts: Along each axis.
+        shifts: The number of shifts along each axis.
     """
 
     name = "wavelet"

@@ -66,7 +66,8 @@ class ZSN2N(ArrayDenoiser):
 
     Attributes:
         channels: The network's width.
-        gain: See `Network`. None is the source's parameterisation and initial weights.
+        gain: How much local differences are amplified for the `Network`. None is the source's
+            parameterisation and initial weights.
         steps: The number of Adam steps.
         rate: The learning rate.
         schedule: How the learning rate changes over the steps.
@@ -143,6 +144,7 @@ class ZSN2N(ArrayDenoiser):
         return network
 
     def apply(self, network: Network, array: torch.Tensor, scan: Scan) -> torch.Tensor:
+        """The trained network's output for a whole 2-D array in [0, 1]."""
         return training.apply_to_array(network, array, MARGIN, self.wraps(scan)).clamp(0, 1)
 
     def denoise_array(self, noisy: torch.Tensor, scan: Scan, rng: torch.Generator) -> torch.Tensor:

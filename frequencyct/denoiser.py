@@ -21,16 +21,19 @@ TrainedOn = Literal["nothing", "noisy-scans", "clean-pairs", "external-weights",
 
 
 class Fitted(Protocol):
-    def denoise(self, scan: Scan, rng: torch.Generator) -> torch.Tensor | NDArray[np.floating]: ...
+    """What `Denoiser.fit` returns: any object that can denoise a scan."""
+
+    def denoise(self, scan: Scan, rng: torch.Generator) -> torch.Tensor | NDArray[np.floating]:
+        """The denoised image, with the shape and units of ``scan.image``."""
 
 
 class Work(NamedTuple):
     """What a method does, roughly, so that a sweep can tell its cost beforehand.
 
     Attributes:
-        seconds: For each scan, on a CPU, apart from training.
-        network: One like that which it trains.
-        steps: The steps of training.
+        seconds: The time for each scan on a CPU, apart from training.
+        network: A new network like the one that it trains.
+        steps: The number of training steps.
         shape: The (rows, columns) of what the network is given in a step.
         passes: How many such arrays go through it in a step. Without gradients one counts a third.
         at_once: With gradient accumulation, how many of those arrays go through it together.
@@ -84,7 +87,10 @@ class Denoiser(ABC):
         return self
 
     def work(self, geometry: Geometry, alone: bool) -> Work | None:
-        """For estimates of time, or None if unknown. ``alone``: it is fitted on each scan."""
+        """The size of the job, for estimates of time and memory, or None if it is unknown.
+
+        ``alone`` is true where the method is fitted on each scan by itself.
+        """
         return Work(0.5) if self.control else None
 
 
@@ -105,7 +111,7 @@ class ArrayDenoiser(Denoiser):
         """Denoise a 2-D array in [0, 1]."""
 
     def shape(self, geometry: Geometry) -> tuple[int, int]:
-        """The array's."""
+        """The (rows, columns) of the array that is denoised."""
         return geometry.sinogram_shape if self.domain == "sinogram" else geometry.shape
 
     def wraps(self, scan: Scan) -> bool:
@@ -113,7 +119,7 @@ class ArrayDenoiser(Denoiser):
         return self.domain == "sinogram" and scan.geometry.full_turn and not scan.phase
 
     def noise_level(self, scan: Scan) -> float:
-        """The estimated deviation of the noise, on the array's scale of 0 to 1."""
+        """The estimated standard deviation of the noise, on the array's scale of 0 to 1."""
         in_sinogram = self.domain == "sinogram"
         sigma = float(scan.noise.raw_variance.mean().sqrt()) if in_sinogram else scan.noise.sigma
         return min(max(sigma / float(self._range(scan)[2]), 1e-9), 1)
@@ -124,6 +130,7 @@ class ArrayDenoiser(Denoiser):
         return noisy, low, (high - low).clamp(min=torch.finfo(noisy.dtype).tiny)
 
     def denoise(self, scan: Scan, rng: torch.Generator) -> torch.Tensor:
+        """Scale the array to [0, 1], call `denoise_array`, and return the image of its result."""
         noisy, low, span = self._range(scan)
         result = self.denoise_array((noisy - low) / span, scan, rng)
         denoised = torch.as_tensor(result).to(noisy) * span + low

@@ -11,14 +11,14 @@ from frequencyct.denoiser import Work
 from frequencyct.training.precision import full_precision
 
 _PROBED = {"cpu": 192**2, "cuda": 1024**2}  # The most samples in a timed step.
-_STEPS, _PATIENCE = 12, 0.15  # Timing ends after so many steps, or seconds.
+_MAX_STEPS, _MAX_SECONDS = 12, 0.15  # Timing ends after either.
 
 
 def step_seconds(work: Work, device: torch.device) -> float:
-    """The median of a few. A large one is timed on a part."""
+    """The median time of a few training steps. A large step is timed on a part, and scaled."""
     network, sample, scale = _probe(work, device)
     optimiser, times = torch.optim.AdamW(network.parameters(), 0, fused=True), list[float]()
-    while len(times) < 2 or (len(times) < _STEPS and sum(times) < _PATIENCE):
+    while len(times) < 2 or (len(times) < _MAX_STEPS and sum(times) < _MAX_SECONDS):
         start = time.perf_counter()
         with full_precision():
             loss = network(sample).square().mean()
@@ -30,7 +30,7 @@ def step_seconds(work: Work, device: torch.device) -> float:
 
 
 def step_operations(work: Work, device: torch.device) -> float:
-    """Those of its convolutions and matrix products."""
+    """The floating-point operations of one step's convolutions and matrix products."""
     network, sample, scale = _probe(work, device)
     with FlopCounterMode(display=False) as counter:
         network(sample).sum().backward()

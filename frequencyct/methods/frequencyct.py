@@ -19,14 +19,19 @@ class FrequencyCT(Denoiser):
     """Learns to map masked to rescaled high frequencies of the sinogram, phases untouched.
 
     Attributes:
-        n: The samples in each of the two banks.
+        n: The number of perturbed sinograms in each of the two banks.
         radii: (r1, r2). Masking starts at r1, and rescaling at a radius drawn between the two.
-        radius_unit: See `spectral_radius`.
-        spread: Z is uniform on 1 +/- spread.
+        radius_unit: The unit of those radii: see `spectral_radius`.
+        spread: The random factor Z is uniform on 1 +/- spread.
         beta: The chance that the mask keeps a coefficient.
-        clamp: T. Training samples are clamped to [0, T]. None leaves them as they are.
-        channels, layers, bias, residual: The network.
-        steps, rate, schedule, adam_beta2: Adam's.
+        clamp: T. Line integrals are clamped to [0, T] in training. None leaves them as they are.
+        channels, layers: The network's width, and its number of 3x3 layers.
+        bias: Whether its layers have biases.
+        residual: Whether its output is added to its input.
+        steps: The number of Adam steps.
+        rate: The learning rate.
+        schedule: How the learning rate changes over the steps.
+        adam_beta2: The decay rate of Adam's mean of squared gradients.
         crop: The side of the ``batch`` crops of each step, or None for the whole sinogram.
         focus: The share of crops that are placed where the object is and the clamp is inactive.
         borders: ``wrap`` joins the last view to the first, if the scan is a full turn.
@@ -90,15 +95,18 @@ class FrequencyCT(Denoiser):
             require(0 <= value <= 1, f"{name} must lie between 0 and 1, got {value}")
 
     def denoise(self, scan: Scan, rng: torch.Generator) -> torch.Tensor:
+        """Train a network on the scan's sinogram, apply it, and reconstruct the result."""
         network = self.train(scan, rng)
         # The network saw only [0, T]. Being homogeneous, it serves the full range.
         denoised = training.apply_to_array(network, scan.sinogram, self.layers, self._wraps(scan))
         return scan.reconstruct(denoised)
 
     def network(self) -> training.PlainCNN:
+        """A new, untrained network."""
         return training.PlainCNN(self.channels, self.layers, bias=self.bias, residual=self.residual)
 
     def work(self, geometry: Geometry, alone: bool) -> Work:
+        """The size of its training, for estimates of time and memory."""
         shape = training.crop_shape(geometry.sinogram_shape, self.crop, self.layers)
         return Work(0.5, self.network(), self.steps, shape, self.batch)
 
@@ -121,9 +129,9 @@ class FrequencyCT(Denoiser):
         if self.clamp is not None:
             inputs, targets = inputs.clamp(0, self.clamp), targets.clamp(0, self.clamp)
         inputs = training.extend(inputs, self.layers, self._wraps(scan))
-        telling = (sinogram > _AIR) & (sinogram < (self.clamp or math.inf))
+        informative = (sinogram > _AIR) & (sinogram < (self.clamp or math.inf))
         crops = training.Crops(
-            sinogram, self.crop, self.steps, self.batch, rng, focus=telling, share=self.focus
+            sinogram, self.crop, self.steps, self.batch, rng, focus=informative, share=self.focus
         )
         picks = torch.randint(self.n, (self.steps, 2, self.batch), generator=rng).to(scan.device)
         network = training.build(self.network, rng, scan.device)
@@ -154,9 +162,9 @@ class FrequencyCT(Denoiser):
         views, bins = shape
         fields = torch.rand(self.n, views, bins // 2 + 1, generator=rng)
         # Only these columns hold both a coefficient and its conjugate.
-        own = [0] if bins % 2 else [0, bins // 2]
+        columns = [0] if bins % 2 else [0, bins // 2]
         rows = torch.arange(views)
-        fields[:, :, own] = fields[:, :, own][:, torch.minimum(rows, -rows % views)]
+        fields[:, :, columns] = fields[:, :, columns][:, torch.minimum(rows, -rows % views)]
         return fields
 
     def _perturbed(

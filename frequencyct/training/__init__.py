@@ -1,4 +1,4 @@
-"""The fit loop, crops and shared networks. Plugins may use all of it."""
+"""The training loop, crops and shared networks. Plugins may use all of it."""
 
 from frequencyct.training.accumulation import accumulated
 from frequencyct.training.boost import Boosted, gain_for

@@ -1,4 +1,4 @@
-"""A change of variables that lets a short run find CT noise."""
+"""Boosting: a change of variables that lets a short training run learn weak CT noise."""
 
 from collections.abc import Callable, Iterable
 
@@ -30,14 +30,17 @@ class Boosted(nn.Module):
         self.margin: int = getattr(network, "margin", 0)
         if gain:
             self.margin += bool(self.margin)
-            start_at_zero([one for one in network.modules() if isinstance(one, nn.Conv2d)][-1])
+            start_at_zero(
+                [layer for layer in network.modules() if isinstance(layer, nn.Conv2d)][-1]
+            )
 
     @property
     def epsilon(self) -> float:
-        """For Adam. Its usual 1e-8 would swamp gradients that the gain has shrunk."""
+        """Adam's epsilon. The usual 1e-8 would swamp gradients that the gain has shrunk."""
         return 1e-8 / (self.gain or 1) ** 2
 
     def forward(self, y: torch.Tensor) -> torch.Tensor:
+        """Denoise a batch (batch, 1, rows, columns)."""
         g: Callable[[torch.Tensor], torch.Tensor] = self.network
         if not self.gain:
             return g(y) + trim(y, self.margin) if self.residual else g(y)

@@ -16,7 +16,7 @@ State = dict[str, Any]
 
 
 class Checkpoints:
-    """The latest state of each run of the fit loop, counted in order, and of the generators.
+    """The latest state of each run of the training loop, counted in order, and of the generators.
 
     A method's ``fit`` is resumed by calling it again with the same seeds. What it does outside
     the loop is done again, and each run of the loop goes on from its own saved state.
@@ -68,7 +68,7 @@ ACTIVE: ContextVar[Checkpoints | None] = ContextVar("checkpoints", default=None)
 def resumable(
     states: list[State], write: Callable[[list[State]], None], rng: torch.Generator
 ) -> Iterator[None]:
-    """Inside, the fit loop starts from ``states``, and hands new ones to ``write`` at times."""
+    """Inside, the training loop starts from ``states``, and at times gives ``write`` new ones."""
     token = ACTIVE.set(Checkpoints(states, write, rng))
     try:
         yield

@@ -24,7 +24,7 @@ def extend(array: torch.Tensor, margin: int, wrap_rows: bool) -> torch.Tensor:
 
 
 def crop_shape(shape: tuple[int, int], crop: int | None, margin: int = 0) -> tuple[int, int]:
-    """What a network is given of an array of that shape."""
+    """The (rows, columns) of a network's input: a crop of such an array, and its margin."""
     rows, columns = (min(side, crop or side) + 2 * margin for side in shape)
     return rows, columns
 
@@ -36,12 +36,12 @@ def trim(array: torch.Tensor, margin: int) -> torch.Tensor:
 
 
 def in_parts(array: torch.Tensor, multiple: int = 1) -> Sequence[torch.Tensor]:
-    """A tall 2-D array, in parts that a network has room for. Each has a ``multiple`` of rows."""
+    """Split a tall 2-D array into parts that fit in memory. Each has a ``multiple`` of rows."""
     return torch.split(array, multiple * max(_PART_SAMPLES // (multiple * array.shape[1]), 1))
 
 
 def reoriented(crops: torch.Tensor, rng: torch.Generator, transpose: bool = True) -> torch.Tensor:
-    """A batch, mirrored and turned at random. Without ``transpose``, rows stay rows."""
+    """Mirror and rotate a batch at random. Without ``transpose``, rows stay rows."""
     turns, flip = divmod(int(torch.randint(8, (), generator=rng)), 2)
     turns -= 0 if transpose else turns % 2
     return (crops.flip(-1) if flip else crops).rot90(turns, (-2, -1))
@@ -63,11 +63,13 @@ def apply_to_array(
 
 
 class Crops:
-    """Where each training step looks. All are drawn at once, so no step waits for the CPU.
+    """The positions of every training step's crops, drawn at once so that no step waits for them.
 
     Args:
         like: A 2-D array with the shape and device of those that will be cut.
         size: A crop's side, or None for the whole array.
+        steps: The number of training steps.
+        batch: The number of crops in each step.
         align: Corners and sides are multiples of this.
         focus: A mask of the samples that matter most.
         share: The share of crops that are placed on a sample of ``focus``.

@@ -9,13 +9,13 @@ from torch.nn.functional import interpolate, max_pool2d, pad
 
 from frequencyct.training.crops import trim
 
-_SKIP = 4  # The channels that pass each level of an hourglass by.
+_SKIP = 4  # The channels of each skip connection of an hourglass.
 
 
 class PlainCNN(nn.Module):
-    """3x3 layers with a ReLU of negative ``slope``, then a 1x1 layer. Orthogonal, and unpadded.
+    """Unpadded 3x3 layers with a ReLU of negative ``slope``, then a 1x1 layer.
 
-    Without biases it is homogeneous: f(a x) = a f(x) for a > 0.
+    Its initial weights are orthogonal. Without biases it is homogeneous: f(a x) = a f(x) for a > 0.
 
     Attributes:
         margin: The samples that it loses on each side.
@@ -43,6 +43,7 @@ class PlainCNN(nn.Module):
         self.layers = nn.Sequential(*(m for conv in hidden for m in (conv, activation)), last)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
+        """Map a batch (batch, 1, rows, columns) to one that is ``margin`` smaller on each side."""
         y: torch.Tensor = self.layers(x)
         return y + trim(x, self.margin) if self.residual else y
 
@@ -54,7 +55,7 @@ class UNet(nn.Module):
         channels: The encoder's width. The decoder and the head have twice as many.
         depth: How often the size is halved.
         transposed: Upsample with transposed convolutions, or else by repeating samples.
-        slope: The leaky ReLUs'.
+        slope: The negative slope of the leaky ReLUs.
         he_scale: Start from He's normal weights times this. None keeps torch's own.
     """
 
@@ -98,6 +99,7 @@ class UNet(nn.Module):
                     nn.init.kaiming_normal_(values).data.mul_(he_scale)
 
     def forward(self, y: torch.Tensor) -> torch.Tensor:
+        """Map a batch (batch, 1, rows, columns) to one of the same shape."""
         skips = [pad_to_multiple(y, 2 ** len(self.down))]
         for block in self.down:
             skips.append(max_pool2d(block(skips[-1]), 2))
@@ -112,7 +114,8 @@ class Hourglass(nn.Module):
     """Deep Image Prior's network (Ulyanov, Vedaldi and Lempitsky, CVPR 2018), for any size.
 
     Args:
-        widths: Each level's, from the top.
+        inputs: The number of input channels.
+        widths: The number of channels at each level, from the finest.
         smooth: Upsample bilinearly and pad by reflection, or else by repetition and zeros.
         squash: End with a sigmoid.
     """
@@ -139,6 +142,7 @@ class Hourglass(nn.Module):
         self.last = nn.Conv2d(widths[0], 1, 1)
 
     def forward(self, y: torch.Tensor) -> torch.Tensor:
+        """Map a batch (batch, inputs, rows, columns) to one with a single channel."""
         multiple = 2 ** len(self.down)
         # Batch norm and reflection need two samples a side at the lowest level.
         x = pad_to_multiple(y, multiple * (1 + (min(y.shape[-2:]) <= multiple)))
@@ -153,7 +157,7 @@ class Hourglass(nn.Module):
 
 
 def start_at_zero(layer: nn.Module) -> None:
-    """For a last layer, so that the network's first output changes nothing."""
+    """Set a last layer's weights to zero, so that a residual network starts as the identity."""
     for values in layer.parameters():
         nn.init.zeros_(values)
 

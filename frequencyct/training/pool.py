@@ -14,14 +14,14 @@ WholeLoss = Callable[[Map], torch.Tensor]
 """A network's loss on an example that cannot be cropped, as when its output is projected."""
 
 Example = torch.Tensor | WholeLoss
-"""That, or aligned arrays (layers, rows, columns), such as an input and its target."""
+"""Aligned arrays (layers, rows, columns), such as an input and its target, or a `WholeLoss`."""
 
 
 class Pool:
     """Holds a few examples, and replaces them with those of the next scans every `period` steps.
 
     Args:
-        make: The example of the scan with that index. It may be random, or None.
+        make: Gives the example of the scan with that index, or None. It may be random.
         order: The scans' indices, in the order of their turns.
         size: The examples held at once.
         reuse: The crops that are cut from an example, on average, before it is replaced.
@@ -48,7 +48,10 @@ class Pool:
         self._sides = [0, 0]
 
     def cut(self, step: int, rng: torch.Generator) -> torch.Tensor | list[WholeLoss]:
-        """(batch, layers, rows, columns). Sides are even, so that they split into 2x2 cells."""
+        """That step's crops (batch, layers, rows, columns), or its whole examples.
+
+        A crop's sides are even, so that it splits into 2x2 cells.
+        """
         if step // self.period != self._round:
             self._renew(step // self.period)
         if self._whole:
@@ -70,11 +73,11 @@ class Pool:
         start = number * self._size % len(self._order)
         made = map(self._make, self._order[start:] + self._order[:start])
         with torch.no_grad():
-            for one in islice((one for one in made if one is not None), self._size):
-                if isinstance(one, torch.Tensor):
-                    self._examples.append(one)
+            for example in islice((example for example in made if example is not None), self._size):
+                if isinstance(example, torch.Tensor):
+                    self._examples.append(example)
                 else:
-                    self._whole.append(one)
+                    self._whole.append(example)
         if self._whole:
             return
         if not self._examples:

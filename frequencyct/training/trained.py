@@ -1,4 +1,4 @@
-"""What the methods that train one network on a set of noisy scans have in common."""
+"""The base class of the methods that train one network on a set of scans."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ BOOSTED_SMOKE = {"steps": 10, "scan_steps": 10, "rate": 3e-4, "boost": 1.0}
 
 @dataclass(frozen=True, kw_only=True)
 class TrainedDenoiser(Denoiser):
-    """A subclass gives the `loss` on crops, and may have its own `network` and `example`.
+    """Trains one network on crops. A subclass gives `network`, `example` or `loss`.
 
     Called on a scan alone, it fits on that scan: its zero-shot adaptation.
 
@@ -92,7 +92,7 @@ class TrainedDenoiser(Denoiser):
         require(all(0 <= beta < 1 for beta in self.adam_betas), "adam_betas must lie in [0, 1)")
 
     def network(self) -> nn.Module:
-        """A new network that maps a noisy batch to a denoised batch of the same size.
+        """A new network that maps a noisy batch to a denoised one of the same size.
 
         It is trained exactly as it is returned. The default is a `boosted` U-Net.
         """
@@ -106,11 +106,11 @@ class TrainedDenoiser(Denoiser):
         return CalibratedBoost(network, self.boost, self.residual)
 
     def array(self, scan: Scan) -> torch.Tensor:
-        """The noisy 2-D array that is denoised."""
+        """The 2-D array that is denoised: ``scan.raw``, or the attenuation per mm."""
         return scan.raw if self.domain == "sinogram" else scan.to_mu(scan.image)
 
     def headroom(self) -> float:
-        """The arrays' usual top is scaled to 1 over this."""
+        """The network sees arrays whose 99th percentile is scaled to 1 / headroom."""
         return 1.0
 
     def usable(self, scan: Scan) -> bool:
@@ -118,34 +118,40 @@ class TrainedDenoiser(Denoiser):
         return True
 
     def example(self, model: Model, scan: Scan, rng: torch.Generator) -> Example:
-        """Aligned arrays (layers, rows, columns) in the units of `array`.
+        """A scan's training example: aligned arrays (layers, rows, columns) in `array`'s units.
 
-        Or else a `WholeLoss`, which takes the place of `loss` and divides by ``model.unit`` itself.
+        It may instead be a `WholeLoss`, which takes the place of `loss` and divides by ``model.unit``
+        itself.
         """
         return self.array(scan)[None]
 
     def loss(
         self, network: Map, crops: torch.Tensor, done: float, rng: torch.Generator
     ) -> torch.Tensor:
-        """On crops of examples, scaled to about [0, 1], with that fraction of the steps done.
+        """The mean loss on a batch of crops of examples, which are scaled to about [0, 1].
 
-        By default: the squared error in mapping the first layer to the second.
+        ``done`` is the fraction of the steps that are done. The default is the squared error in
+        mapping the first layer to the second.
         """
         return mse_loss(network(crops[:, :1]), crops[:, 1:2])
 
     def infer(self, model: Model, scan: Scan, rng: torch.Generator) -> torch.Tensor:
-        """The denoised `array`."""
+        """Apply the fitted ``model``, and return the denoised `array` in the same units."""
         return model.apply(self.array(scan), scan)
 
     def alone(self) -> Self:
-        """The method as it is fitted on one scan with no neighbours: a short run, so boosted."""
+        """The method with the options of its zero-shot adaptation, which has no adjacent slices.
+
+        That is a short run, so a `boosted` network always gets a boost.
+        """
         return replace(self, boost=self.boost or _BOOST)
 
     def passes(self) -> float:
-        """The network's passes over each crop in `loss`. One without gradients counts a third."""
+        """How often `loss` runs the network on a crop. A pass without gradients counts a third."""
         return 1
 
     def work(self, geometry: Geometry, alone: bool) -> Work:
+        """The size of its training, for estimates of time and memory."""
         method, steps = (self.alone(), self.scan_steps) if alone else (self, self.steps)
         array = geometry.sinogram_shape if method.domain == "sinogram" else geometry.shape
         shape, passes = crop_shape(array, method.crop), method.passes()
@@ -158,9 +164,11 @@ class TrainedDenoiser(Denoiser):
         return min(self.batch, crops_at_once(shape, limit)) if limit else self.batch
 
     def denoise(self, scan: Scan, rng: torch.Generator) -> torch.Tensor:
+        """The zero-shot adaptation: fit on this scan alone, and denoise it."""
         return self.fit(scan_alone(scan), rng).denoise(scan, rng)
 
     def fit(self, scans: Sequence[Scan], rng: torch.Generator) -> Model:
+        """Train a new network on ``scans``. A plain list is a training set, however short it is."""
         require(len(scans), "fit needs at least one scan")
         if scope_of(scans) == "scan" and (scans[0].stack is None or scans[0].phase):
             return self.alone()._train(scans, self.scan_steps, rng)
@@ -251,6 +259,7 @@ class Model:
             return torch.cat([through(part) for part in parts]) * self.unit
 
     def denoise(self, scan: Scan, rng: torch.Generator) -> torch.Tensor:
+        """The denoised image, in the units of ``scan.image``."""
         self.network.to(scan.device)
         denoised = self.method.infer(self, scan, rng)
         if self.method.domain == "sinogram":

@@ -1,7 +1,7 @@
 import torch
 
 from frequencyct import create
-from frequencyct.baselines.dip import Fit
+from frequencyct.baselines.dip import TrainingState
 
 
 def test_the_error_falls_and_then_rises_while_the_loss_keeps_falling(body, make_scan):
@@ -19,7 +19,7 @@ def test_the_error_falls_and_then_rises_while_the_loss_keeps_falling(body, make_
 
 def test_a_run_that_blows_up_goes_back():
     target = torch.ones(8, 8)
-    fit = Fit(create("dip").network(), 8, target.shape)
+    fit = TrainingState(create("dip").network(), 8, target.shape)
     first = fit(0, target, 0.9, 0)
     fit.network.last.bias.data += 100
     assert fit(0, target, 0.9, 1) == first and fit.average.abs().max() == 0

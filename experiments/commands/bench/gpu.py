@@ -16,12 +16,14 @@ from frequencyct.experiments.run import resources
 from frequencyct.methods.frequencyct import FrequencyCT
 from frequencyct.registry import Registry
 from frequencyct.simulate import phantoms, simulate_scan
+from frequencyct.training import full_precision
 
 _FIELD_MM, _RADIUS_MM = 400, 150
 _TIMED_STEPS = 30  # Of plain torch, whose steps are all alike.
 
 
 def run(size: int, views: int, bins: int, repeats: int, device_name: str, budget: Any) -> None:
+    """Print each method's PSNR on both devices, and FrequencyCT's times, for one phantom."""
     device, registry = devices.choose_device(device_name), Registry()
     require(
         device.type == "cuda" or device_name == "cpu",
@@ -37,7 +39,7 @@ def run(size: int, views: int, bins: int, repeats: int, device_name: str, budget
     )
 
     def timed(method: Denoiser, where: torch.device = device) -> tuple[float, float]:
-        with resources.measured(where) as cost:
+        with resources.measured(where) as cost, full_precision():
             scan = Scan(noisy.sinogram.to(where, copy=True), noisy.geometry, "simulated")
             image = method.denoise(scan, torch.Generator().manual_seed(0))
         return cost.seconds, score(image, hu).psnr
@@ -48,9 +50,9 @@ def run(size: int, views: int, bins: int, repeats: int, device_name: str, budget
         if "cpu" not in kind.needs and kind.trained_on != "clean-pairs":
             console.err.print(f"Scoring {name} ...")
             method = registry.create(name, budget, {})
-            (_, here), (time, there) = timed(method, torch.device("cpu")), timed(method)
-            gaps.append(there - here)
-            rows.append((name, f"{here:.3f}", f"{there:.3f}", f"{gaps[-1]:+.3f}", f"{time:.2f}"))
+            (_, cpu), (time, gpu) = timed(method, torch.device("cpu")), timed(method)
+            gaps.append(gpu - cpu)
+            rows.append((name, f"{cpu:.3f}", f"{gpu:.3f}", f"{gaps[-1]:+.3f}", f"{time:.2f}"))
     output.table("PSNR (dB)", ("Method", "CPU", "Device", "Difference", "Its time (s)"), rows)
     console.out.print(f"Mean size of the differences: {mean(map(abs, gaps)):.3f} dB.")
 

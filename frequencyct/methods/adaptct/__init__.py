@@ -33,9 +33,12 @@ class AdaptCT(Denoiser):
         adaptive: Damp each ray's fine detail by its own noise, and not by the median ray's.
         recover: Undo the blur of the detector's bins and of back-projection.
         reproject: With ``recover``, correct the data in each round by the estimate's projection.
-        channels, steps, rate, crop, batch: The pilot network. With no steps there is none.
+        channels: The width of the network that gives the first estimate, called the pilot.
+        steps: The number of Adam steps. With 0 there is no network.
+        rate: The learning rate.
+        crop: The side of the ``batch`` crops of each step, in pixels.
         rounds: How often groups are filtered, each time with the last result as the pilot.
-        patch, group: A patch's side, and the patches in a group.
+        patch, group: A patch's side in pixels, and the number of patches in a group.
         strength: Multiplies the noise's deviation in those rounds.
         texture: A finishing step for an image as input: the share of what was removed that is put
             back, since there the finest anatomy looks like noise.
@@ -82,6 +85,7 @@ class AdaptCT(Denoiser):
             require(low <= value <= high, f"{name} must be from {low} to {high}, got {value}")
 
     def work(self, geometry: Geometry, alone: bool) -> Work:
+        """The size of its training, for estimates of time and memory."""
         seconds = (1 + self.rounds) * geometry.shape[0] * geometry.shape[1] / 512**2
         network = torch.nn.Sequential(
             torch.nn.Conv2d(1, pilot.FEATURES, 1), pilot.Network(self.channels)
@@ -91,22 +95,24 @@ class AdaptCT(Denoiser):
         )
 
     def denoise(self, scan: Scan, rng: torch.Generator) -> torch.Tensor:
+        """Train the pilot network on this scan, and then filter groups of its patches."""
         evidence = self._evidence(scan)
         draws = _draws(evidence, _TRAINING_DRAWS, 2, rng)
         network = self._trained([(evidence.images, draws)], scan, rng)
         return self._refined(scan, evidence, draws[:, 0], network)
 
     def fit(self, scans: Sequence[Scan], rng: torch.Generator) -> Fitted:
+        """Train one pilot network on four evenly spaced scans of a volume or a training set."""
         require(len(scans), "fit needs at least one scan")
         if scope_of(scans) == "scan" and self.fit_scope == "scan":
             return self
         places = (np.arange(_SHARED_SCANS) + 0.5) * len(scans) // _SHARED_SCANS
         chosen = [scans[int(place)] for place in np.unique(places)]
-        seen = [
-            (one.images, _draws(one, _TRAINING_DRAWS, 2, rng))
-            for one in map(self._evidence, chosen)
+        sources = [
+            (evidence.images, _draws(evidence, _TRAINING_DRAWS, 2, rng))
+            for evidence in map(self._evidence, chosen)
         ]
-        return Shared(self, self._trained(seen, chosen[0], rng))
+        return SharedPilot(self, self._trained(sources, chosen[0], rng))
 
     def _evidence(self, scan: Scan) -> Evidence:
         if scan.origin == "image" or scan.phase:
@@ -114,12 +120,12 @@ class AdaptCT(Denoiser):
         return FromRays(scan, "sharp" if self.recover else "ramp", self.counts, self.adaptive)
 
     def _trained(
-        self, seen: list[tuple[torch.Tensor, torch.Tensor]], scan: Scan, rng: torch.Generator
+        self, sources: list[tuple[torch.Tensor, torch.Tensor]], scan: Scan, rng: torch.Generator
     ) -> pilot.Network | None:
         if not self.steps:
             return None
         network = training.build(lambda: pilot.Network(self.channels), rng, scan.device)
-        examples = [(pilot.Example(images, draws[:, 0]), draws) for images, draws in seen]
+        examples = [(pilot.Example(images, draws[:, 0]), draws) for images, draws in sources]
         pilot.fit(
             network,
             examples,
@@ -153,13 +159,14 @@ class AdaptCT(Denoiser):
 
 
 @dataclass(frozen=True)
-class Shared:
+class SharedPilot:
     """`AdaptCT` with a network that was fitted on other slices."""
 
     method: AdaptCT
     network: pilot.Network | None
 
     def denoise(self, scan: Scan, rng: torch.Generator) -> torch.Tensor:
+        """The denoised image, in the units of ``scan.image``."""
         evidence = self.method._evidence(scan)
         noise = _draws(evidence, _COVARIANCE_DRAWS, 1, rng)[:, 0]
         return self.method._refined(scan, evidence, noise, self.network)

@@ -1,4 +1,4 @@
-"""What a scan says about its image, and how noisy that is. All images are in attenuation."""
+"""What a scan says about its image, and how noisy that is. Images are in attenuation per mm."""
 
 from functools import cached_property
 from typing import Protocol
@@ -46,7 +46,7 @@ class FromRays:
         )
         self._length = next_fast_len(scan.geometry.bins + 2 * _BORDER, real=True)
         frequencies = np.fft.rfftfreq(self._length)
-        hats = [np.interp(frequencies, _BANDS, one) for one in np.eye(len(_BANDS))]
+        hats = [np.interp(frequencies, _BANDS, peak) for peak in np.eye(len(_BANDS))]
         self._hats = self._rays.new_tensor(np.stack(hats))[1:, None]
         bands = self._bands(self._rays)
         variance = self._variance if adaptive else self._variance.median()
@@ -56,11 +56,13 @@ class FromRays:
         self.images = self._reconstructed(self._rays, bands, 2)
 
     def draw(self, rng: torch.Generator, layers: int) -> torch.Tensor:
+        """New noise for the first ``layers`` of `images`, reconstructed as they were."""
         white = torch.randn(self._rays.shape, generator=rng).to(self._rays.device)
         noise = white * self._variance.sqrt()
         return self._reconstructed(noise, self._bands(noise), layers)
 
     def against(self, estimate: torch.Tensor) -> torch.Tensor:
+        """The data, plus what reconstructing the projection of ``estimate`` loses."""
         if not self._scan.geometry.field_of_view().all():  # The image cannot explain the rays.
             return self.images[0]
         residual = self._rays - self._scan.project(estimate)
@@ -116,10 +118,12 @@ class FromImage:
         self.images = self._with_guide(image)
 
     def draw(self, rng: torch.Generator, layers: int) -> torch.Tensor:
+        """New noise for the first ``layers`` of `images`."""
         return self._with_guide(self._draw(rng))[:layers]
 
     def _with_guide(self, image: torch.Tensor) -> torch.Tensor:
         return torch.stack([image, torch.fft.ifft2(torch.fft.fft2(image) * self._kept).real])
 
     def against(self, estimate: torch.Tensor) -> torch.Tensor:
+        """The data as they are, since there are no rays to compare ``estimate`` with."""
         return self.images[0]

@@ -51,7 +51,7 @@ def _filter_tiles(tiles: torch.Tensor, patch: int, group: int) -> torch.Tensor:
 
     members = _similar(pilot.view(count, -1, size), noise + white, span, group).flatten()
     noisy, clean = (
-        one.index_select(0, members).view(count, -1, group, size) for one in (data, pilot)
+        source.index_select(0, members).view(count, -1, group, size) for source in (data, pilot)
     )
     mean = clean.mean(2, keepdim=True)
     clean -= mean

@@ -39,6 +39,7 @@ class ImageNoise:
         ).sqrt()
 
     def draw(self, rng: torch.Generator) -> torch.Tensor:
+        """New noise for the image, in attenuation per mm."""
         noise: torch.Tensor = torch.fft.ifft2(torch.fft.fft2(self._unfiltered(rng)) * self._filter)
         return noise.real
 

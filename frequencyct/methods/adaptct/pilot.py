@@ -15,8 +15,8 @@ from frequencyct import training
 from frequencyct.training.precision import full_precision
 
 FEATURES = 4
-_ADDED = 0.5  # a
-_IN_BODY = 0.85  # The share of crops.
+_ADDED = 0.5  # The factor a on the added noise.
+_IN_BODY = 0.85  # The share of crops that are placed in the body.
 _UNSCORED = 2  # Pixels at a crop's edge.
 
 
@@ -37,6 +37,7 @@ class Network(nn.Module):
         training.start_at_zero(self.last)
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
+        """The correction to the guide, from a batch of features (batch, 4, rows, columns)."""
         fine = self.first(training.pad_to_multiple(features, 2))
         fine = fine + self.before(relu(fine))
         coarse = self.down(fine)
@@ -86,7 +87,10 @@ def fit(
     batch: int,
     log: Callable[..., None],
 ) -> None:
-    """Each example comes with draws of its images' noise, which are mixed anew for each crop."""
+    """Train the network. ``rate`` is the learning rate, and ``crop`` a crop's side in pixels.
+
+    Each example comes with draws of its images' noise, which are mixed anew for each crop.
+    """
     sources = []
     for example, draws in examples:
         added = [example.linear(draw) for draw in draws]
@@ -110,6 +114,7 @@ def fit(
 
 @torch.no_grad()
 def estimate(network: Network, example: Example) -> torch.Tensor:
+    """The trained network's estimate of the whole image, in attenuation per mm."""
     with full_precision():
         return _predict(network, example.layers[None])[0, 0] * example.unit
 
