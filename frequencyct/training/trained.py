@@ -120,8 +120,8 @@ class TrainedDenoiser(Denoiser):
     def example(self, model: Model, scan: Scan, rng: torch.Generator) -> Example:
         """A scan's training example: aligned arrays (layers, rows, columns) in `array`'s units.
 
-        It may instead be a `WholeLoss`, which takes the place of `loss` and divides by ``model.unit``
-        itself.
+        It may instead be a `WholeLoss`, which takes the place of `loss` and itself divides by
+        ``model.unit``.
         """
         return self.array(scan)[None]
 
