@@ -1,4 +1,4 @@
-"""Measured projections as a dataset. Each file is a patient, and each detector row a slice."""
+"""Measured projections as a dataset. Each scan is a patient, and each detector row a slice."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,38 +13,39 @@ from frequencyct.errors import require
 from frequencyct.experiments import console
 from frequencyct.experiments.config import scan_files
 from frequencyct.experiments.datasets.holdings import Folder
-from frequencyct.io import Catalog, Series, arrays
+from frequencyct.io import Catalog, Series, arrays, hdf5
 from frequencyct.io.folder import walk
-from frequencyct.io.projections import FEWEST_VIEWS, Projections, is_dxchange
-from frequencyct.io.series import Pixels
+from frequencyct.io.projection_formats import NoProjections, known_format
+from frequencyct.io.projection_formats.plain import FEWEST_VIEWS
+from frequencyct.io.projections import Projections
+from frequencyct.io.scanner import Scanner
+from frequencyct.io.series import Pixels, pseudonym
 
 _SHARED = "geometry.yaml"
 
 
 @dataclass(frozen=True, eq=False)
 class Sinograms(Series):
-    """It reads as what each `Scan` is given, though ``shape`` and ``pixel_mm`` are the images'."""
+    """One energy of a measured scan. ``shape`` and ``pixel_mm`` are those of its images."""
 
     projections: Projections = field(kw_only=True)
 
     def read(self, indices: Sequence[int]) -> Pixels:
+        """What the `Scan` of each of those rows is given: line integrals, not HU."""
         return self._decode(indices)
 
 
 def holds_projections(root: Path) -> bool:
-    """Whether it is or directly holds a DXchange file, or arrays with a geometry file."""
-    entries = list(root.iterdir()) if root.is_dir() else [root]
-    return (
-        any(
-            is_dxchange(one) or (one.suffix.lower() in arrays.SUFFIXES and _own_geometry(one))
-            for one in entries
-        )
-        or (root / _SHARED).is_file()
+    """Whether it is or directly holds a file of a known format, or arrays with a geometry file."""
+    entries = list(root.glob("[!.]*")) if root.is_dir() else [root]
+    return (root / _SHARED).is_file() or any(
+        (entry.suffix.lower() in arrays.SUFFIXES and _geometry_beside(entry)) or known_format(entry)
+        for entry in entries
     )
 
 
 class Measured(Folder):
-    """``geometry`` serves the scans that have no geometry file beside them."""
+    """The scans under ``root``. ``geometry`` serves those with no geometry file beside them."""
 
     def __init__(self, root: Path, geometry: Path | None) -> None:
         super().__init__(root, None)
@@ -54,59 +55,82 @@ class Measured(Folder):
 
     @cached_property
     def _whole(self) -> Catalog:
-        files = list(walk(self.root, set())) if self.root.is_dir() else [self.root]
-        found = [one for one in files if one.suffix.lower() in arrays.SUFFIXES]
-        read, common = (
-            cache(scan_files.scanner),
-            _own_geometry(self.root / _SHARED) or self._geometry,
+        distinct: dict[str, Projections] = {}
+        left_out = Counter[str]()
+        for path, scanner in self._scans().items():
+            try:
+                scan = Projections(path, scanner)
+            except NoProjections:
+                left_out["no projections"] += 1
+                continue
+            if distinct.setdefault(scan.content_key, scan) is not scan:
+                left_out["a copy of another scan"] += 1
+        shown = [scan for scan in distinct.values() if scan.rows_with_object]
+        left_out += Counter({"a scan with no object": len(distinct) - len(shown)})
+        catalog = Catalog([series for scan in shown for series in self._series(scan)], left_out)
+        require(
+            shown,
+            f"{self.root} holds no projections of an object "
+            f"({catalog.left_out_summary() or ', '.join(arrays.SUFFIXES)})",
         )
-        scanners = {one: read(_own_geometry(one) or common) for one in found}
-        aids = {path.resolve() for one in scanners.values() for path in one.files}
-        found = [one for one in found if not any(map(one.resolve().is_relative_to, aids))]
-        pages = [one for one in found if one.suffix.lower() in arrays.TIFF]
-        stacks = {
-            folder
-            for folder, n in Counter(one.parent for one in pages).items()
-            if n >= FEWEST_VIEWS
-        }
-        views = {one for one in pages if one.parent in stacks}
-        scans = {one.parent if one in views else one: scanners[one] for one in found}
-        require(scans, f"{self.root} holds no projections ({', '.join(arrays.SUFFIXES)})")
-        series = [
-            one for path, own in scans.items() for one in self._series(Projections(path, own))
-        ]
-        return Catalog(series, Counter())
+        return catalog
 
-    def _series(self, given: Projections) -> list[Series]:
-        place = (
-            given.path.relative_to(self.root)
-            if given.path != self.root
-            else Path(self.root.resolve().name)
-        )
-        name, rows, geometry = place.with_suffix("").as_posix(), given.reconstructed, given.geometry
-        console.err.print(console.one_line(f"{name}: {given.summary}"))
+    def _scans(self) -> dict[Path, Scanner]:
+        """Each scan's file or TIFF folder, without the files that only serve another one."""
+        files = list(walk(self.root, set())) if self.root.is_dir() else [self.root]
+        files = [file for file in files if file.suffix.lower() in arrays.SUFFIXES]
+        read, common = cache(scan_files.scanner), _geometry_beside(self.root / _SHARED)
+        scanners = {
+            file: read(_geometry_beside(file) or common or self._geometry) for file in files
+        }
+        distinct = {id(scanner): scanner for scanner in scanners.values()}.values()
+        served = {path.resolve() for scanner in distinct for path in scanner.files}
+        served |= {path.resolve() for file in files for path in _linked_frames(file)}
+        files = [file for file in files if served.isdisjoint(_with_parents(file.resolve()))]
+        pages = [file for file in files if file.suffix.lower() in arrays.TIFF]
+        counts = Counter(page.parent for page in pages)
+        views = {page for page in pages if counts[page.parent] >= FEWEST_VIEWS}
+        return {file.parent if file in views else file: scanners[file] for file in files}
+
+    def _series(self, scan: Projections) -> list[Series]:
+        is_root = scan.path == self.root
+        place = Path(self.root.resolve().name) if is_root else scan.path.relative_to(self.root)
+        name, label = place.with_suffix("").as_posix(), pseudonym(scan.content_key)
+        rows, geometry = scan.reconstructed, scan.geometry
+        console.err.print(console.one_line(f"{label}: {scan.summary}"))
 
         def decode(energy: int, indices: Sequence[int]) -> Pixels:
-            return np.stack([given.given(energy, rows[index]) for index in indices])
+            return np.stack([scan.given(energy, rows[index]) for index in indices])
 
-        labels = [
-            f"{name} energy {k}" if given.energies > 1 else name for k in range(given.energies)
-        ]
+        suffixes = [f" energy {k}" * (scan.energies > 1) for k in range(scan.energies)]
         return [
             Sinograms(
-                label,
-                keys.digest(label),
+                label + suffix,
+                keys.digest(scan.content_key, energy),
                 geometry.shape,
                 geometry.pixel_mm,
-                tuple(row * geometry.pitch_mm for row in rows),
-                (given.path,) * len(rows),
+                tuple(row * scan.row_step_mm for row in rows),
+                (scan.path,) * len(rows),
                 partial(decode, energy),
-                projections=given,
+                patient_id=name + suffix,
+                projections=scan,
             )
-            for energy, label in enumerate(labels)
+            for energy, suffix in enumerate(suffixes)
         ]
 
 
-def _own_geometry(file: Path) -> Path | None:
+def _geometry_beside(file: Path) -> Path | None:
     places = file.with_suffix(".yaml"), file.parent / _SHARED
-    return next((one for one in places if one.is_file()), None)
+    return next(filter(Path.is_file, places), None)
+
+
+def _with_parents(path: Path) -> list[Path]:
+    return [path, *path.parents]
+
+
+def _linked_frames(file: Path) -> list[Path]:
+    """The files that an HDF5 file links to, unless they are whole scans themselves."""
+    if file.suffix.lower() not in hdf5.SUFFIXES:
+        return []
+    linked = {path.resolve() for paths in hdf5.Contents(file).files.values() for path in paths}
+    return [path for path in linked - {file.resolve()} if not known_format(path)]

@@ -1,51 +1,50 @@
-"""The angles of measured projections: from the geometry file, a list of its own, or DXchange."""
+"""The angles of measured projections: from the geometry file, or from the scan's own file."""
 
 import math
 import re
-from collections.abc import Container
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from frequencyct.errors import InputError, require
-from frequencyct.io import arrays
+from frequencyct.io import arrays, hdf5
 from frequencyct.io.scanner import Scanner
-from frequencyct.io.series import reading
 
-_THETA = "exchange/theta"
+Angles = NDArray[np.float64]
+
 _TURN = 2 * math.pi
 
 
-def read_angles(
-    path: Path, scanner: Scanner, views: int, held: Container[str]
-) -> NDArray[np.float64]:
-    """In radians. ``held`` names the arrays in ``path``, if that is an HDF5 file."""
-    if scanner.arc_degrees is not None or scanner.step_degrees is not None:
-        step = scanner.step_degrees or (scanner.arc_degrees or 0) / views
-        name = "step_degrees times the views" if scanner.step_degrees else "arc_degrees"
-        return _in_radians(np.arange(views) * step, True, name)
+def even_angles(scanner: Scanner, views: int) -> Angles | None:
+    """Radians from ``arc_degrees`` or ``step_degrees``, or None if the geometry has neither."""
+    if scanner.arc_degrees is None and scanner.step_degrees is None:
+        return None
+    step = scanner.step_degrees or (scanner.arc_degrees or 0) / views
+    name = "step_degrees times the views" if scanner.step_degrees else "arc_degrees"
+    return _in_radians(np.arange(views) * step, True, name)
+
+
+def listed_angles(scanner: Scanner, scan_file: Path) -> Angles | None:
+    """Radians from ``angles_degrees`` or ``angles_radians``, or None if it has neither."""
     for name in ("angles_degrees", "angles_radians"):
         if (given := getattr(scanner, name)) is not None:
-            angles = (
-                _listed(*scanner.located(given, path))
-                if isinstance(given, str)
-                else np.array(given)
-            )
+            is_file = isinstance(given, str)
+            angles = _listed(*scanner.located(given, scan_file)) if is_file else np.array(given)
             require(angles.size, f"{name} is empty")
             return _in_radians(angles, name == "angles_degrees", name)
-    if _THETA not in held:
-        raise InputError(
-            f"{path} has no angles. In the geometry, give arc_degrees (such as 180 or "
-            "360), step_degrees, angles_degrees or angles_radians."
-        )
-    import h5py
+    return None
 
-    with reading(path), h5py.File(path) as file:
-        theta, unit = file[_THETA][()].ravel(), str(file[_THETA].attrs.get("units", "")).lower()
-    # DXchange asks for degrees, but files that name no unit are often in radians.
-    degrees = "deg" in unit or ("rad" not in unit and np.ptp(theta) > 7)
-    return _in_radians(theta, degrees, f"{_THETA} in {path}")
+
+def stored_angles(
+    contents: hdf5.Contents, name: str, frames: NDArray[np.intp] | slice = slice(None)
+) -> Angles:
+    """Radians from those frames of an HDF5 array, by its ``units`` attribute."""
+    angles, unit = contents.values(name)[frames], contents.attribute(name, "units").lower()
+    require(np.isfinite(angles).all(), f"{name} in {contents.path} holds NaN. Give the angles.")
+    # The formats ask for degrees, but files that name no unit are often in radians.
+    degrees = "deg" in unit or ("rad" not in unit and np.ptp(angles) > 7)
+    return _in_radians(angles, degrees, f"{name} in {contents.path}")
 
 
 def _listed(path: Path, variable: str | None) -> NDArray[np.floating]:
@@ -61,7 +60,7 @@ def _listed(path: Path, variable: str | None) -> NDArray[np.floating]:
         raise InputError(f"{path} must hold only numbers, with decimal points") from None
 
 
-def _in_radians(angles: NDArray[np.floating], degrees: bool, name: str) -> NDArray[np.float64]:
+def _in_radians(angles: NDArray[np.floating], degrees: bool, name: str) -> Angles:
     """Refuses angles whose span fits only the other unit."""
     span = float(np.ptp(angles))
     if degrees:

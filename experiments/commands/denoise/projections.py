@@ -1,4 +1,4 @@
-"""Measured projections as a task."""
+"""The work of ``denoise`` on measured projections."""
 
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from frequencyct.units import AIR_HU
 
 
 def of_projections(given: Projections, target: Path, saved: Path | None, device: Device) -> Task:
-    """Each energy is a volume. ``saved`` gets the denoised line integrals."""
+    """Each energy is a volume. ``target`` gets the images, and ``saved`` the line integrals."""
     for path in filter(None, (target, saved)):
         require_array_target(path)
     geometry, rows = given.geometry, given.rows if saved else given.reconstructed
@@ -40,7 +40,7 @@ def of_projections(given: Projections, target: Path, saved: Path | None, device:
     def write_sinograms(path: Path, get: Results) -> None:
         arrays.write_array(path, given.as_stored(stacked(get, "sinogram", rows)))
 
-    positions = [row * geometry.pitch_mm for row in rows]
+    positions = [row * given.row_step_mm for row in rows]
     volumes = [Volume(positions, partial(scan, energy)) for energy in range(given.energies)]
     outputs = [Output(target, write_images), *([Output(saved, write_sinograms)] if saved else [])]
     return Task(given.files, volumes, outputs, sinograms=bool(saved))

@@ -45,7 +45,7 @@ def test_projections_are_scored_without_a_reference_from_the_store_alone(cli, sc
     shutil.rmtree(scans)
     results = load("out")
     rows = results.rows.set_index(["method", "patient"])
-    assert list(rows.loc["fbp"].index) == [f"{n} energy {e}" for n in ("007", "_b") for e in (0, 1)]
+    assert [name[-8:] for name in rows.loc["fbp"].index] == ["energy 0", "energy 1"] * 2
     assert rows.psnr.isna().all() and set(rows.origin) == {"measured"}
     for name, sign in (("snr", 1), ("cnr", 1), ("noise_sd", -1), ("edge_mm", 1)):
         assert (sign * (rows.loc["lowpass"][name] - rows.loc["fbp"][name]) > 0).all()
@@ -188,10 +188,12 @@ def test_many_tiffs_are_one_scans_views_and_a_few_are_scans():
     )
     Path("scans/stack").mkdir(parents=True)
     Path("scans/geometry.yaml").write_text("arc_degrees: 180")
-    for name in ("a", "b"):
-        tifffile.imwrite(f"scans/{name}.tif", sinogram)
+    for scale, name in enumerate(("a", "b"), 2):
+        tifffile.imwrite(f"scans/{name}.tif", sinogram * scale)
     for k, view in enumerate(sinogram):
         tifffile.imwrite(f"scans/stack/{k}.tif", np.stack([view, view]))
-    found = Measured(Path("scans"), None).read("test", ["a", "b", "stack"], Selection()).series
-    assert [len(one) for one in found] == [1, 1, 2]
-    assert all(np.array_equal(one.read([0])[0], sinogram) for one in found)
+    folder = Measured(Path("scans"), None)
+    found = folder.read("test", folder.patients("test"), Selection()).series
+    assert [(one.patient_id, len(one)) for one in found] == [("a", 1), ("b", 1), ("stack", 2)]
+    for series, scale in zip(found, (2, 3, 1), strict=True):
+        assert np.array_equal(series.read([0])[0], sinogram * scale)
