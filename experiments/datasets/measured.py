@@ -34,6 +34,11 @@ class Sinograms(Series):
         """What the `Scan` of each of those rows is given: line integrals, not HU."""
         return self._decode(indices)
 
+    def with_object(self, indices: Sequence[int]) -> list[int]:
+        """Those of ``indices`` whose detector rows show more than air."""
+        rows, shown = self.projections.reconstructed, set(self.projections.rows_with_object)
+        return [index for index in indices if rows[index] in shown]
+
 
 def holds_projections(root: Path) -> bool:
     """Whether it is or directly holds a file of a known format, or arrays with a geometry file."""

@@ -11,7 +11,7 @@ from scipy import ndimage, stats
 from frequencyct.io.series import Pixels
 
 _NOISE_DEVIATIONS = 7  # Noise alone does not reach this in a billion blocks.
-_DRIFT = 0.2  # The most that air reads as, when the beam has changed since the flat field.
+_DRIFT = 0.01, 0.2  # What air reads as, if the beam has changed a little or much since the flat.
 _UNEVENNESS = 0.05  # The most that air varies across the detector, after the flat field.
 _JUMP = 4  # A jump is this many times the change between the views next to it.
 _CHECK_SHOTS = 8  # The most that come in a row.
@@ -24,16 +24,16 @@ def show_an_object(sinograms: Iterable[Pixels]) -> list[bool]:
     A row shows an object if it attenuates the whole beam, or if it varies across the detector by
     more than its noise. Each limit is lowered for a scan whose densest row is faint.
     """
-    level, contrast, above_noise = np.array([_signal(sinogram) for sinogram in sinograms]).T
-    attenuates = level > min(_DRIFT, max((level + contrast).max() / 2, 0))
-    varies = above_noise > _UNEVENNESS * min(above_noise.max(), 1)
+    level, contrast = np.array([_signal(sinogram) for sinogram in sinograms]).T
+    attenuates = level > np.clip((level + contrast).max() / 2, *_DRIFT)
+    varies = contrast > _UNEVENNESS * min(contrast.max(), 1)
     return [bool(shows) for shows in attenuates | varies]
 
 
-def _signal(sinogram: Pixels) -> tuple[float, float, float]:
-    """The views' highest level, the contrast across bins, and the contrast that is no noise."""
+def _signal(sinogram: Pixels) -> tuple[float, float]:
+    """The views' highest level, and the highest contrast across bins that is no noise."""
     views, bins = sinogram.shape
-    levels, contrasts, above_noise = [], [], [0.0]
+    levels, contrasts = [], []
     # Small blocks find a wire, and large ones a faint object.
     for height, width in ((4, 4), (16, 16), (views, 16)):
         height, width = min(height, views), max(min(width, bins // 16), 1)
@@ -43,9 +43,9 @@ def _signal(sinogram: Pixels) -> tuple[float, float, float]:
         curvature = np.diff(blocks, min(2, blocks.shape[1] - 1), axis=1)
         noise = stats.median_abs_deviation(curvature, axis=None, scale="normal") / np.sqrt(6)
         levels.append(float(level.max()))
-        contrasts.append(float(np.abs(blocks - level).max()))
-        above_noise.append(contrasts[-1] * (contrasts[-1] > _NOISE_DEVIATIONS * noise))
-    return levels[1], contrasts[1], max(above_noise)
+        contrast = float(np.abs(blocks - level).max())
+        contrasts.append(contrast if contrast > _NOISE_DEVIATIONS * noise else 0)
+    return levels[1], max(contrasts)
 
 
 def overhangs(sinogram: Pixels) -> bool:

@@ -134,6 +134,8 @@ class Projections:
     def rows_with_object(self) -> list[int]:
         """Those of the `reconstructed` rows that show more than air, at the first energy."""
         rows = self.reconstructed
+        if self.scanner.optics:  # The sample may absorb nothing, and fringes look like noise.
+            return list(rows)
         shown = projection_content.show_an_object(self._logged(0, row) for row in rows)
         return [row for row, shows in zip(rows, shown, strict=True) if shows]
 

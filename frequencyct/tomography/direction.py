@@ -19,7 +19,7 @@ _BLOCKS = (1, 2, 4, 8)  # Sides of the blocks of rays that are averaged against 
 _STANDARD_ERRORS = 5
 _FEWEST_BLOCKS, _FEWEST_IN_A_BIN = 30, 4
 _ROUNDING = 1e-5  # A mismatch below this share of the rays' variance is no evidence.
-_CENTRE_ERRORS = (0, -1, 1, -2, 2, -3, 3, -4, 4)  # In bins, for a detector of up to 256.
+_CENTRE_ERRORS = sorted(np.arange(-4, 4.1, 0.5), key=abs)  # In bins, of up to 256.
 
 
 def fits_better(sinograms: Sequence[Array], geometry: Geometry, rival: Geometry) -> bool:
@@ -31,9 +31,9 @@ def fits_better(sinograms: Sequence[Array], geometry: Geometry, rival: Geometry)
     pairs = [_opposite_rays(sinogram, geometry) for sinogram in sinograms]
     mismatches = [_mismatch(pairs, side) for side in _BLOCKS]
     # On a short arc the two geometries compare different rays, and the centre is less certain.
-    ratio, shifts = (1.25, (0,)) if geometry.full_turn else (2, _CENTRE_ERRORS)
+    ratio, shifts = (1.25, [0.0]) if geometry.full_turn else (2, _CENTRE_ERRORS)
 
-    def beats(shift: int) -> bool:
+    def beats(shift: float) -> bool:
         offset_mm = rival.offset_mm + shift * rival.bin_mm * max(rival.bins / 256, 1)
         shifted = replace(rival, offset_mm=offset_mm)
         rival_pairs = [_opposite_rays(sinogram, shifted) for sinogram in sinograms]
