@@ -7,6 +7,7 @@ scanner turned the other way, it is at b + pi + 2 g instead.
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +19,19 @@ Array = NDArray[np.floating]
 _BLOCKS = (1, 2, 4, 8)  # Sides of the blocks of rays that are averaged against noise.
 _STANDARD_ERRORS = 5
 _FEWEST_BLOCKS, _FEWEST_IN_A_BIN = 30, 4
-_ROUNDING = 1e-5  # A mismatch below this share of the rays' variance is no evidence.
+_ROUNDING = 1e-6  # A mismatch below this share of the sinogram's variance is no evidence.
 _CENTRE_ERRORS = sorted(np.arange(-4, 4.1, 0.5), key=abs)  # In bins, of up to 256.
+
+
+class _Mismatch(NamedTuple):
+    """The mean squared gap between opposite rays, and its standard error.
+
+    ``motion`` is the variance of those rays from view to view, which is what can disagree.
+    """
+
+    mean: float
+    error: float
+    motion: float
 
 
 def fits_better(sinograms: Sequence[Array], geometry: Geometry, rival: Geometry) -> bool:
@@ -30,26 +42,33 @@ def fits_better(sinograms: Sequence[Array], geometry: Geometry, rival: Geometry)
     """
     pairs = [_opposite_rays(sinogram, geometry) for sinogram in sinograms]
     mismatches = [_mismatch(pairs, side) for side in _BLOCKS]
-    # On a short arc the two geometries compare different rays, and the centre is less certain.
-    ratio, shifts = (1.25, [0.0]) if geometry.full_turn else (2, _CENTRE_ERRORS)
+    least = _ROUNDING * float(np.var(np.array(sinograms))) + 1e-30
 
     def beats(shift: float) -> bool:
         offset_mm = rival.offset_mm + shift * rival.bin_mm * max(rival.bins / 256, 1)
         shifted = replace(rival, offset_mm=offset_mm)
         rival_pairs = [_opposite_rays(sinogram, shifted) for sinogram in sinograms]
-        for side, (mismatch, error, spread) in zip(_BLOCKS, mismatches, strict=True):
-            rival_mismatch, rival_error, rival_spread = _mismatch(rival_pairs, side)
-            # A true mismatch adds to its own standard error, so that is capped.
-            uncertainty = math.hypot(error, min(rival_error, 2 * error))
-            significant = rival_mismatch - max(mismatch, 0) > _STANDARD_ERRORS * uncertainty
-            # Air agrees with air under any geometry, so each is also set against its rays' spread.
-            relative = ratio * (max(mismatch, 0) + error) * rival_spread < rival_mismatch * spread
-            consistent = geometry.full_turn or spread > max(10 * mismatch, rival_spread / 4)
-            if significant and relative and consistent and rival_mismatch > _ROUNDING * spread:
-                return True
-        return False
+        return any(
+            _clearly_less(mismatch, _mismatch(rival_pairs, side), least, geometry.full_turn)
+            for side, mismatch in zip(_BLOCKS, mismatches, strict=True)
+        )
 
-    return all(map(beats, shifts))
+    # On a short arc the centre is less certain, and the rival must not lose because of that.
+    return all(map(beats, [0] if geometry.full_turn else _CENTRE_ERRORS))
+
+
+def _clearly_less(low: _Mismatch, high: _Mismatch, least: float, full_turn: bool) -> bool:
+    floor = max(low.mean, 0)
+    # A true mismatch adds to its own standard error, so that is capped.
+    error = math.hypot(low.error, min(high.error, 2 * low.error))
+    if high.mean - floor <= max(_STANDARD_ERRORS * error, least):
+        return False
+    if full_turn:
+        return high.mean > 1.25 * (floor + low.error)
+    # On a short arc the two compare different rays, and rays that see nothing move always agree.
+    share = (floor + low.error) / max(low.motion, least)
+    high_share = high.mean / max(high.motion, least)
+    return low.motion > high.motion / 4 and share < min(0.25, high_share / 2)
 
 
 def _opposite_rays(sinogram: Array, geometry: Geometry) -> Array:
@@ -87,31 +106,27 @@ def _at_angles(sinogram: Array, angles: Array, wanted: Array) -> Array:
     return np.where(gaps[before] <= 2.5 * np.quantile(gaps, 0.75), values, np.nan)
 
 
-def _mismatch(pairs: Sequence[Array], side: int) -> tuple[float, float, float]:
-    """The mean squared gap between opposite rays, its standard error, and the rays' variance.
-
-    The product of the even and the odd views' gaps estimates their square without its noise.
-    """
-    products, view_sums, rays = [], [], []
+def _mismatch(pairs: Sequence[Array], side: int) -> _Mismatch:
+    """Over blocks of rays. The even views' gap times the odd ones' is its square without noise."""
+    products, view_sums, motions = [], [], []
     for pair in pairs:
         views, bins = (count // side for count in pair.shape[2:])
         cropped = pair[..., : views * side, : bins * side]
         blocks = cropped.reshape(2, 2, views, side, bins, side).mean((3, 5))
-        gaps = blocks[:, 0] - blocks[:, 1]
-        measured = np.isfinite(gaps).all(0)
+        measured = np.isfinite(blocks).all((0, 1))
         measured &= measured.sum(0) >= _FEWEST_IN_A_BIN
         # Uneven bins, and an error in the centre, add a gap that is the same in every view.
-        gaps = np.where(measured, gaps, 0)
-        gaps -= gaps.sum(1, keepdims=True) / np.maximum(measured.sum(0), 1)
-        products.append((gaps[0] * gaps[1])[measured])
-        view_sums.append((gaps[0] * gaps[1] * measured).sum(1))
-        rays.append(blocks.mean(0)[:, measured].ravel())
+        blocks = np.where(measured, blocks, 0)
+        blocks -= blocks.sum(2, keepdims=True) / np.maximum(measured.sum(0), 1) * measured
+        even, odd = blocks[:, 0] - blocks[:, 1]
+        products.append((even * odd)[measured])
+        view_sums.append((even * odd).sum(1))
+        motions.append((blocks[0] * blocks[1]).mean(0)[measured])
     product = np.concatenate(products)
     if len(product) < _FEWEST_BLOCKS:
-        return 0.0, math.inf, 0.0
+        return _Mismatch(0, math.inf, 0)
     # A flicker of the source moves a whole view, so the views' sums may vary more than the rays'
     # own noise explains. Each pair of rays is met from both of its ends, hence the factor 2.
     by_view = np.sum(np.diff(np.concatenate(view_sums)) ** 2) / 2
-    variance = max(product.var() * len(product), by_view)
-    error = math.sqrt(2 * variance) / len(product)
-    return float(product.mean()), float(error), float(np.concatenate(rays).var())
+    error = math.sqrt(2 * max(product.var() * len(product), by_view)) / len(product)
+    return _Mismatch(float(product.mean()), error, float(np.concatenate(motions).mean()))
