@@ -9,7 +9,6 @@ import pytest
 
 from frequencyct.experiments.config.selection import Selection
 from frequencyct.experiments.datasets.measured import Measured, holds_projections
-from frequencyct.experiments.report.results import load
 from frequencyct.io.scanner import Scanner
 from frequencyct.simulate import phantoms
 from frequencyct.tomography.counts import CountModel
@@ -74,7 +73,7 @@ def test_linked_frames_and_ground_truth_are_no_scans(scans):
     assert series.patient_id == "scan" and series.projections.geometry.views == 90
 
 
-def test_rows_of_air_are_not_scored(scans, cli):
+def test_rows_of_air_are_told_from_the_others(scans):
     np.save(scans / "a.npy", sinograms([0, 1, 0.5, 0, 0, 0, 0]))
-    cli("sweep", "--data", scans, "--out", "out", *SWEEP)
-    assert sorted(load("out").rows.slice) == [1, 2]
+    (series,) = series_in(scans)
+    assert series.with_object(range(7)) == [1, 2]
