@@ -170,6 +170,28 @@ def calibrate(
 
 
 @app.command()
+def patients(
+    overrides: Overrides = None,
+    data: Data = None,
+    plugin: Plugins = None,
+    geometry: Geometry = None,
+) -> None:
+    """List each patient's label beside your own ID and files, as CSV. Keep that list private.
+
+    \b
+    It takes a sweep's overrides. For example:
+      frequencyct patients --data ct
+    """
+    with plain_errors():
+        from frequencyct.experiments.commands.patients import show
+
+        show(
+            overrides or (),
+            Paths(all_paths(data), plugins=all_paths(plugin), geometry=optional_path(geometry)),
+        )
+
+
+@app.command()
 def download(
     dataset: Annotated[
         str, typer.Argument(metavar="DATASET", help="open, lidc, mayo2020, mayo2016 or ctspine1k.")

@@ -32,7 +32,7 @@ def download(
     mirror: str | None,
     dry_run: bool,
 ) -> bool:
-    """Returns whether every series is there, and whole."""
+    """Get a dataset's series into ``data``. Returns whether every one is there, and whole."""
     options.require_known("dataset", name, LAYOUTS)
     layout = LAYOUTS[name]
     if name not in ("open", *_COLLECTIONS):
@@ -51,8 +51,8 @@ def download(
     logging.getLogger("idc_index").setLevel(logging.ERROR)
     client = IDCClient.client()
     chosen = select(client.index, layout, split, patients)
-    left = [one for one in chosen.itertuples() if problem(data / _folder(one), one)]
-    size = round(1e6 * sum(one.series_size_MB for one in left))
+    left = [series for series in chosen.itertuples() if problem(data / _folder(series), series)]
+    size = round(1e6 * sum(series.series_size_MB for series in left))
     console.out.print(
         f"{layout.title}: {len(chosen):,} series of "
         f"{counted(chosen.PatientID.nunique(), 'patient')}, "
@@ -90,15 +90,15 @@ def select(
     """The series to get. Mayo2020's patients also have projections, fifty times as large."""
     fixed: dict[Any, list[str]] = layout.splits([])
     if isinstance(layout, Open):
-        own = index[
+        held = index[
             index.SeriesInstanceUID.isin([row["series"] for row in layout.patients.values()])
         ]
         every = list(layout.patients)
     else:
-        own = index[(index.collection_id == _COLLECTIONS[layout.name]) & (index.Modality == "CT")]
+        held = index[(index.collection_id == _COLLECTIONS[layout.name]) & (index.Modality == "CT")]
         if layout.has_pairs:
-            own = own[
-                own.SeriesDescription.str.lower().isin(["full dose images", "low dose images"])
+            held = held[
+                held.SeriesDescription.str.lower().isin(["full dose images", "low dose images"])
             ]
         every = [patient for some in fixed.values() for patient in some]
     require(not (split and patients), "give --split or --patient, not both")
@@ -106,8 +106,8 @@ def select(
         options.require_known("split", split, fixed)
     wanted = patients or (fixed[split] if split else every)
     for patient in wanted:
-        options.require_known(f"patient of {layout.title}", patient, set(own.PatientID))
-    return own[own.PatientID.isin(wanted)].sort_values(["PatientID", "SeriesInstanceUID"])
+        options.require_known(f"patient of {layout.title}", patient, set(held.PatientID))
+    return held[held.PatientID.isin(wanted)].sort_values(["PatientID", "SeriesInstanceUID"])
 
 
 def problem(folder: Path, series: Any) -> str:

@@ -12,6 +12,8 @@ FOLDERS = "folders"
 
 
 class Reconstructed(Protocol):
+    """A series, or one of its slices."""
+
     @property
     def thickness_mm(self) -> float | None: ...
     @property
@@ -31,6 +33,9 @@ class Selection:
         photons: At full dose. ``auto`` fits it, on patients outside the test set.
         lesion_hu, lesion_mm: The contrast and diameter of lesions to insert in scored slices.
         size: For generated lungs, the detector's columns and the views.
+        hu_scale, hu_offset: For values that are not HU: HU = hu_scale * value + hu_offset.
+        pixel_mm: The pixel size of pairs of .npy files, which do not hold it.
+        labels: ``original`` puts the user's own IDs and folder names in the results.
     """
 
     slices_per_patient: int | None = None
@@ -44,6 +49,10 @@ class Selection:
     lesion_hu: float | None = None
     lesion_mm: float = 6.0
     size: int = 256
+    hu_scale: float | None = None
+    hu_offset: float | None = None
+    pixel_mm: float | tuple[float, float] | None = None
+    labels: Literal["pseudonyms", "original"] = "pseudonyms"
 
     def __post_init__(self) -> None:
         for name in ("slices_per_patient", "training_slices_per_patient"):
@@ -51,15 +60,16 @@ class Selection:
             require(
                 count is None or count >= 1, f"{name} must be 1 or more, or null for every slice"
             )
-        for name in ("thickness_mm", "photons"):
+        for name in ("thickness_mm", "photons", "hu_scale"):
             value = getattr(self, name)
             require(value in (None, "auto") or value > 0, f"{name} must be above 0, got {value}")
         require(self.lesion_hu != 0, "lesion_hu must not be 0. For no lesions, give null.")
         require(1 <= self.lesion_mm <= 30, f"lesion_mm must be from 1 to 30, got {self.lesion_mm}")
         require(self.patients != [], "patients is empty. Name some, or leave it out.")
 
-    def admits(self, one: Reconstructed) -> bool:
+    def admits(self, images: Reconstructed) -> bool:
+        """Whether they have the slice thickness and the kernel that were asked for."""
         thick = not self.thickness_mm or math.isclose(
-            one.thickness_mm or 0, self.thickness_mm, abs_tol=0.011
+            images.thickness_mm or 0, self.thickness_mm, abs_tol=0.011
         )
-        return thick and one.kernel.lower().startswith((self.kernel or "").lower())
+        return thick and images.kernel.lower().startswith((self.kernel or "").lower())

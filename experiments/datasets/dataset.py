@@ -1,23 +1,26 @@
 """One dataset under a user's selection: who is in which split, and which slices are picked."""
 
 import warnings
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby, product
 from typing import Any
 
 from frequencyct import options
-from frequencyct.errors import require
+from frequencyct.errors import InputError, require
 from frequencyct.experiments import console
 from frequencyct.experiments.config.overrides import spell_all
 from frequencyct.experiments.config.selection import Selection, Split
 from frequencyct.experiments.console import counted
-from frequencyct.experiments.datasets import pairs
-from frequencyct.experiments.datasets.holdings import Folder, Holding, Named
+from frequencyct.experiments.datasets import copies, pairs
+from frequencyct.experiments.datasets.holdings import Folder, Named, SeriesSource
 from frequencyct.experiments.datasets.selection import Pick, evenly
 from frequencyct.experiments.datasets.slice_list import Listed
+from frequencyct.experiments.datasets.survey import Survey
 from frequencyct.experiments.store.plan import About
 from frequencyct.io import Catalog, Series
+from frequencyct.io.hounsfield import Rescale
 
 PATIENT_OPTIONS: dict[Split, str] = {
     "test": "patients",
@@ -34,6 +37,9 @@ class Dataset:
     """Headers are read when a split is first asked for.
 
     Attributes:
+        name: What results call it.
+        names: What users may call it, which includes a folder's own name. They must not be stored.
+        holding: Where its series come from.
         split: The one that is scored.
         chosen: The options that the user set.
         listed: The slice list's lines that may be its own. Without any it picks slices itself.
@@ -42,32 +48,37 @@ class Dataset:
     def __init__(
         self,
         name: str,
-        holding: Holding,
+        holding: SeriesSource,
         split: Split,
         chosen: Mapping[str, Any],
         listed: Sequence[Listed] = (),
+        given_name: str | None = None,
     ) -> None:
         self.name, self.holding, self.split, self.chosen = name, holding, split, chosen
+        self.names = {name, given_name or name}
         self.layout = holding.layout if isinstance(holding, Named) else None
         defaults = self.layout.defaults if self.layout else {}
         self.selection = options.build(Selection, {**defaults, **chosen}, f"datasets.{name}")
-        self.listed = [line for line in listed if line.dataset in ("", name)]
+        self.listed = [line for line in listed if line.dataset in ("", *self.names)]
+        self._rescale = Rescale(self.selection.hu_scale, self.selection.hu_offset)
+        self._survey = Survey()
         self._catalogs: dict[Split, Catalog] = {}
+        self._distinct: dict[Split, copies.Distinct] = {}
         self._paired: dict[Split, list[Pick]] = {}
+        self._empty: dict[Split, set[tuple[Series, int]]] = {"test": set(), "train": set()}
         if self.layout and self.layout.prefers:
-            free = [
-                {k: v for k, v in one.items() if k not in chosen} for one in self.layout.prefers
-            ]
-            preferred = [replace(self.selection, **one) for one in free]
+            free = [{k: v for k, v in p.items() if k not in chosen} for p in self.layout.prefers]
+            preferred = [replace(self.selection, **preference) for preference in free]
             tries = product((self.patients(split), self.patients("train")), preferred)
-            held = (one for patients, one in tries if holding.read(split, patients, one).series)
+            held = (tried for whose, tried in tries if holding.read(split, whose, tried).series)
             self.selection = next(held, self.selection)
 
     @property
     def has_pairs(self) -> bool:
+        """Whether it has real low-dose images."""
         if self.layout:
             return self.layout.has_pairs
-        return isinstance(self.holding, Folder) and bool(self.holding.low)
+        return isinstance(self.holding, Folder) and self.holding.has_pairs
 
     @property
     def as_preferred(self) -> bool:
@@ -77,16 +88,23 @@ class Dataset:
 
     @property
     def has_splits(self) -> bool:
+        """Whether any patient is set apart for training or tuning."""
         return not isinstance(self.holding, Folder) or bool(self.holding.splits or self._others())
+
+    def labels(self, split: Split, names: Sequence[str]) -> list[str]:
+        """The labels under which `holding` knows the patients that the user names."""
+        if isinstance(self.holding, Folder):
+            return self.holding.labels_of(split, names)
+        return list(names)
 
     def patients(self, split: Split) -> list[str]:
         """No test patient is in another split, and no patient trains while being tuned on."""
-        given: list[str] | None = getattr(self.selection, PATIENT_OPTIONS[split])
+        given = self._given(split)
         if isinstance(self.holding, Folder) and self.holding.splits:
             return self.holding.patients(split) if given is None else given
         if split == "test":
             if given is None and self.listed and self.split == "test":
-                given = list(dict.fromkeys(line.patient for line in self.listed))
+                given = self.labels(split, list(dict.fromkeys(x.patient for x in self.listed)))
             shared = set(given or (self.holding.patients(split) if self.layout else ()))
             shared &= self._others()
             require(
@@ -98,56 +116,76 @@ class Dataset:
         else:
             taken = set(self.patients("test"))
             taken |= set(self.patients("tune") if (split, self.split) == ("train", "tune") else ())
-        own = self.holding.patients(split) if given is None else given
-        return [patient for patient in own if patient not in taken]
+        wanted = self.holding.patients(split) if given is None else given
+        return [patient for patient in wanted if patient not in taken]
 
     def label_of(self, name: str) -> str | None:
         """The label of the scored patient whom the user calls ``name``, if it holds one."""
-        scored = self.catalog(self.split).series
-        return next((s.patient for s in scored if name in (s.patient, s.patient_id)), None)
+        self.catalog(self.split)
+        return self._distinct[self.split].labels.get(self.labels(self.split, [name])[0])
+
+    def held(self, split: Split) -> Catalog:
+        """The split's series as `holding` has them, with any copies."""
+        return self.holding.read(split, self.patients(split), self.selection)
 
     def catalog(self, split: Split) -> Catalog:
+        """The split's series, with each copy once, under the labels that results show."""
         if split not in self._catalogs:
-            catalog = self.holding.read(split, self.patients(split), self.selection)
-            self._catalogs[split] = catalog
-            if catalog.series and self.name not in GENERATED:
-                self._announce(split, catalog)
+            held = self.held(split)
+            self._require_references(held.series)
+            found = copies.distinct(held.series, self._survey)
+            if self.selection.labels == "original":
+                found = found.under_original_ids()
+            self._distinct[split] = found
+            left_out = held.left_out + Counter({"copy of another slice": found.copied})
+            self._catalogs[split] = Catalog(list(found.indices), left_out)
+            if held.series and self.name not in GENERATED:
+                self._announce(split)
         return self._catalogs[split]
 
     def whole(self, split: Split, real: bool) -> list[Pick]:
         """Every slice of the split; with ``real``, every one that has a low-dose image."""
         by_patient = groupby(self.catalog(split).series, lambda series: series.patient)
         picks = [
-            Pick(series, number, list(range(len(series))))
-            for _, own in by_patient
-            for number, series in enumerate(own)
+            Pick(series, number, self._distinct[split].indices[series])
+            for _, of_patient in by_patient
+            for number, series in enumerate(of_patient)
         ]
         if real and split not in self._paired:
             self._paired[split] = self._pair(split, picks)
         return self._paired[split] if real else picks
 
     def scored(self, real: bool) -> list[Pick]:
-        whole = self.whole(self.split, real)
+        """The slices to score; with ``real``, among those that have a low-dose image."""
+        picks = self.whole(self.split, real)
+        self._require_apart(self.split)
         if self.selection.lesion_hu:
             lesion = self.selection.lesion_mm, self.selection.lesion_hu
             rods = self.holding.rods if isinstance(self.holding, Folder) else ()
-            whole = [replace(pick, lesion=lesion, rods=rods) for pick in whole]
+            picks = [replace(pick, lesion=lesion, rods=rods) for pick in picks]
         if not self.listed:
-            return _spread(whole, self.selection.slices_per_patient)
-        picks = (replace(pick, indices=sorted({*self.lines_in(pick).values()})) for pick in whole)
-        return [pick for pick in picks if pick.indices]
+            return self._spread(picks, self.selection.slices_per_patient, self._empty["test"])
+        picks = [replace(pick, indices=sorted({*self.lines_in(pick).values()})) for pick in picks]
+        return self._spread(picks, None, self._empty["test"])
 
     def training(self, real: bool) -> list[Pick]:
-        return _spread(self.whole("train", real), self.selection.training_slices_per_patient)
+        """The slices that trained methods are fitted on."""
+        picks, count = self.whole("train", real), self.selection.training_slices_per_patient
+        self._require_apart("train")
+        return self._spread(picks, count, self._empty["train"])
 
     def outside_test(self, real: bool) -> list[Pick]:
         """The training and tuning patients. A folder without splits has no test set to spare."""
         splits: list[Split] = ["train", "tune"] if self.has_splits else ["test"]
-        return [pick for split in splits for pick in self.whole(split, real)]
+        picks = (self._with_object(pick, 1) for split in splits for pick in self.whole(split, real))
+        return [pick for pick in picks if pick.indices]
 
     def lines_in(self, pick: Pick) -> dict[Listed, int]:
-        own = (line for line in self.listed if line.patient == pick.series.patient)
-        found = {line: line.index_in(pick.series, pick.number) for line in own}
+        """The slice list's lines that name a slice of ``pick``, and that slice's index."""
+        names = {line.patient for line in self.listed}
+        names = {name for name in names if self.label_of(name) == pick.series.patient}
+        lines = (line for line in self.listed if line.patient in names)
+        found = {line: line.index_in(pick.series, pick.number) for line in lines}
         held = set(pick.indices)
         return {line: index for line, index in found.items() if index is not None and index in held}
 
@@ -156,28 +194,27 @@ class Dataset:
         if self.scored(real):
             return ""
         source = f" {self.layout.source}" if self.layout else ""
+        if self._empty["test"]:
+            return "its slices hold no object, only air or the couch. Check that they are in HU."
         if self.catalog(self.split).series and real and not self.whole(self.split, True):
             return f"no slice has a low-dose image of the same anatomy, position and grid.{source}"
         if isinstance(self.holding, Named) and not self.holding.places:
             return f"it is not under --data.{source}"
-        wanted, option = self.patients(self.split), PATIENT_OPTIONS[self.split]
-        if held := self.holding.read(self.split, wanted, Selection()).series:
-            if self.catalog(self.split).series:
-                return "it holds none of the listed slices."
-            asked = {
-                name: self.chosen[name]
-                for name in ("thickness_mm", "kernel")
-                if name in self.chosen
-            }
-            return f"no series has {spell_all(asked)}. It has {reconstructions(held)}."
+        if self.catalog(self.split).series:
+            return "it holds none of the listed slices."
+        if dropped := self._filtered_out(self.split):
+            return f"no series has {self._filter}. It has {_reconstructions(dropped)}."
+        # A name that a folder does not hold may be an ID of another folder, so it is not shown.
+        wanted = f" ({_some(self.patients(self.split))})" if self.layout else ""
         return (
-            f"none of its {self.split} patients ({_some(wanted)}) is under --data.{source} "
-            f"Or name others with datasets.{self.name}.{option}=[A,B]."
+            f"none of its {self.split} patients{wanted} is under --data.{source} "
+            f"Or name others with datasets.{self.name}.{PATIENT_OPTIONS[self.split]}=[A,B]."
         )
 
     def about(self) -> About:
+        """What tables say of it. Ask for it after the slices have been chosen."""
         if not self.layout:
-            return About(self.name, self.name)
+            return About(self.name, self.name, notes=self._notes(self.name))
         departures = []
         for split in self._catalogs:
             fixed = self.holding.patients(split)
@@ -191,16 +228,72 @@ class Dataset:
         changed = {
             name: value
             for name, value in self.chosen.items()
-            if name not in (*PATIENT_OPTIONS.values(), "size")
+            if name not in (*PATIENT_OPTIONS.values(), "size", "labels")
             and value != self.layout.defaults.get(name)
         }
         departures += filter(None, [spell_all(changed), "a slice list" * bool(self.listed)])
         departures += ["another thickness or kernel"] * (not self.as_preferred)
         departures += [f"split={self.split}"] * (self.split != "test")
-        return About(self.name, self.layout.title, self.layout.published, departures)
+        title = self.layout.title
+        return About(self.name, title, self.layout.published, departures, self._notes(title))
+
+    def _notes(self, title: str) -> list[str]:
+        notes = []
+        for split, use in ((self.split, ""), ("train", "training "))[: 1 + (self.split != "train")]:
+            empty = len(self._empty["train" if use else "test"])
+            copied = self._distinct[split].copied if split in self._distinct else 0
+            for count, why in ((empty, "with no object"), (copied, "copied from another series")):
+                if count:
+                    slices, verb = counted(count, f"{use}slice"), "was" if count == 1 else "were"
+                    notes.append(f"{title}: {slices} {why} {verb} left out.")
+        return notes
+
+    def _given(self, split: Split) -> list[str] | None:
+        names = getattr(self.selection, PATIENT_OPTIONS[split])
+        return None if names is None else self.labels(split, names)
 
     def _others(self) -> set[str]:
-        return {*(self.selection.training_patients or ()), *(self.selection.tuning_patients or ())}
+        return {*(self._given("train") or ()), *(self._given("tune") or ())}
+
+    def _require_apart(self, split: Split) -> None:
+        """Refuse a copy of one of its slices in a later split.
+
+        Tuning patients may be training patients too, unless they are scored or have a folder.
+        """
+        tunes_apart = self.split == "tune" or getattr(self.holding, "splits", None)
+        others: list[Split] = ["tune", "test"] if split == "train" and tunes_apart else ["test"]
+        if split != "test" and (series := self.held(split).series):
+            for other in others:
+                copies.require_apart((split, other), series, self.held(other).series, self._survey)
+
+    def _require_references(self, every: Sequence[Series]) -> None:
+        for series in every:
+            if series.window_hu and not self._rescale.vouches:
+                raise InputError(
+                    "{} was clipped to a display window of {:.0f} to {:.0f} HU, so it cannot be a "
+                    "reference. Export it again with all its values.".format(
+                        series.files[len(series) // 2], *series.window_hu
+                    )
+                )
+
+    def _with_object(self, pick: Pick, count: int | None) -> Pick:
+        return replace(pick, indices=self._survey.with_object(pick.series, pick.indices, count))
+
+    def _spread(
+        self, picks: list[Pick], count: int | None, empty: set[tuple[Series, int]]
+    ) -> list[Pick]:
+        """``count`` slices of each patient's longest series, or every slice of all.
+
+        Slices with no object are left out first, and added to ``empty``.
+        """
+        chosen: list[Pick] = []
+        for pick in picks:
+            if count and chosen and chosen[-1].series.patient == pick.series.patient:
+                continue
+            kept = self._with_object(pick, count).indices
+            empty |= {(pick.series, index) for index in set(pick.indices) - set(kept)}
+            chosen += [replace(pick, indices=evenly(kept, count))] if kept else []
+        return chosen
 
     def _pair(self, split: Split, picks: list[Pick]) -> list[Pick]:
         paired = []
@@ -208,37 +301,46 @@ class Dataset:
             if twin := pairs.twin_of(pick.series, self.holding.low_dose(split, pick.series)):
                 if not self.layout:
                     pairs.require_noisier(pick.series, twin)
-                paired.append(replace(pick, indices=list(twin.indices), twin=twin))
+                indices = [index for index in pick.indices if index in twin.indices]
+                paired.append(replace(pick, indices=indices, twin=twin))
         lone = {pick.series.patient for pick in picks} - {pick.series.patient for pick in paired}
         if lone and paired:
             message = f"{self.name}: no low-dose images match {_some(sorted(lone))}: left out"
             warnings.warn(message, stacklevel=2)
         return paired
 
-    def _announce(self, split: Split, catalog: Catalog) -> None:
-        found = {one.patient for one in catalog.series}
-        line = f"{self.name}: found {counted(sum(map(len, catalog.series)), 'slice')} of "
-        line += counted(len(found), "patient") + (f" in {split}/." if self.has_splits else ".")
+    @property
+    def _filter(self) -> str:
+        asked = {name: getattr(self.selection, name) for name in ("thickness_mm", "kernel")}
+        return spell_all({name: value for name, value in asked.items() if value})
+
+    def _filtered_out(self, split: Split) -> list[Series]:
+        """The series of the patients who have none of the thickness and kernel asked for."""
+        lacking = set(self.patients(split)) - self._distinct[split].labels.keys()
+        return self.holding.read(split, sorted(lacking), Selection()).series
+
+    def _announce(self, split: Split) -> None:
+        catalog, found = self._catalogs[split], self._distinct[split]
+        line = f"{self.name}: found {counted(sum(map(len, found.indices.values())), 'slice')} of "
+        line += counted(len({series.patient for series in catalog.series}), "patient")
+        splits = self.holding.splits if isinstance(self.holding, Folder) else None
+        place = splits.places[split] if splits else f"the {split} split"
+        line += f" in {place}." if self.has_splits else "."
         if left_out := catalog.left_out_summary():
             line += f" Left out {catalog.left_out.total()} ({left_out})."
-        if self.layout:
-            line = line.replace(f"{split}/", f"the {split} split")
-            missing = [one for one in self.holding.patients(split) if one not in found]
-            if missing and self.patients(split) == self.holding.patients(split):
-                line += f" Absent: {_some(missing)}."
+        dropped = self._filtered_out(split)
+        if names := sorted({series.patient for series in dropped}):
+            line += f" Left out for having no series with {self._filter}: {_some(names)}"
+            line += f" (only {_reconstructions(dropped)})."
+        if self.layout and (fixed := self.holding.patients(split)) == self.patients(split):
+            missing = [patient for patient in fixed if patient not in (*found.labels, *names)]
+            line += f" Absent: {_some(missing)}." * bool(missing)
         console.err.print(console.one_line(line))
 
 
-def reconstructions(series: Sequence[Series]) -> str:
-    kinds = {f"{one.thickness_mm or 0:g} mm {one.kernel}".strip() for one in series}
+def _reconstructions(every: Sequence[Series]) -> str:
+    kinds = {f"{series.thickness_mm or 0:g} mm {series.kernel}".strip() for series in every}
     return _some(sorted(kinds))
-
-
-def _spread(whole: list[Pick], count: int | None) -> list[Pick]:
-    if count is None:
-        return whole
-    longest = (next(own) for _, own in groupby(whole, lambda pick: pick.series.patient))
-    return [replace(pick, indices=evenly(pick.indices, count)) for pick in longest]
 
 
 def _some(names: Sequence[str]) -> str:

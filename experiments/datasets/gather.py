@@ -1,10 +1,12 @@
 """From the folders that a user gave to the datasets that an experiment names."""
 
+import os
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from importlib.resources import files
-from itertools import zip_longest
+from itertools import chain, count, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ from frequencyct.experiments.config.paths import Paths
 from frequencyct.experiments.config.selection import FOLDERS, Selection, Split
 from frequencyct.experiments.datasets import holdings, slice_list
 from frequencyct.experiments.datasets.dataset import GENERATED, PATIENT_OPTIONS, Dataset
-from frequencyct.experiments.datasets.holdings import Folder, Holding, Named
+from frequencyct.experiments.datasets.holdings import Folder, Named, SeriesSource
 from frequencyct.experiments.datasets.layouts import LAYOUTS
 from frequencyct.experiments.datasets.lungs import Lungs
 from frequencyct.experiments.datasets.measured import Measured, holds_projections
@@ -22,13 +24,14 @@ from frequencyct.io import Catalog, Series, read_series
 from frequencyct.simulate import lesions
 
 _DEMO_FILE = "explicit_VR-UN.dcm"
+_UNNAMED = "data"
 
 
 class Demo(Folder):
     def __init__(self) -> None:
         super().__init__(Path(str(files("data_store"))) / "data" / _DEMO_FILE, None)
         (self.series,) = read_series(self.root)
-        self._whole = Catalog([replace(self.series, patient="abdomen")], Counter())
+        self._whole = Catalog([replace(self.series, patient="abdomen", patient_id="")], Counter())
 
 
 class Phantom(Folder):
@@ -42,125 +45,171 @@ class Phantom(Folder):
         self._whole = Catalog([series], Counter())
 
 
+Options = Mapping[str, Mapping[str, Any]]
+"""Each dataset's options by its name, and every dataset's under the empty name."""
+
+
 def gather(
-    names: Sequence[str], paths: Paths, split: Split, chosen: Mapping[str, Mapping[str, Any]]
+    names: Sequence[str], paths: Paths, split: Split, chosen: Options
 ) -> dict[str, list[Dataset]]:
-    """The datasets that each name stands for. ``chosen`` has each one's options, and "" all's."""
-    held = _holdings(names, paths, split)
-    for name in filter(None, chosen):
-        options.require_known("dataset", name, {*held, *LAYOUTS, "lung"})
+    """The datasets that each name stands for. ``split`` is the one that is scored."""
     listed = slice_list.read(paths.slices) if paths.slices else []
-    datasets = {
-        name: Dataset(name, holding, split, {**chosen.get("", {}), **chosen.get(name, {})}, listed)
-        for name, holding in held.items()
+    by_name = _by_name(names, paths, split, chosen)
+    found = {
+        name: [Dataset(name, source, split, _options(chosen, name), listed)]
+        for name, source in by_name.items()
     }
-    folders = [one for one in datasets.values() if not (one.layout or one.name in GENERATED)]
-    for dataset in folders:
-        require(
-            split == "test" or dataset.has_splits,
-            f"split={split} needs the folders {split}/ and test/ in {dataset.name}, or "
-            f"dataset.{PATIENT_OPTIONS[split]}=[A,B]",
-        )
-    found = {name: folders if name == FOLDERS else [datasets[name]] for name in names}
-    used = list(dict.fromkeys(one for own in found.values() for one in own))
+    if others := [name for name in names if name not in found]:
+        folders = _folders(others, paths, split, chosen, listed, {*found, *GENERATED})
+        for name in others:
+            found[name] = [folder for folder in folders if name in (FOLDERS, *folder.names)]
+            require(found[name], options.unknown("dataset", name, _folder_names(paths)))
+    else:
+        require(not paths.low_dose, "--low-dose goes with your own folders: drop it, or dataset=")
+    used = list(dict.fromkeys(dataset for name in names for dataset in found[name]))
+    known = {*LAYOUTS, "lung", *(name for dataset in used for name in dataset.names)}
+    for name in filter(None, chosen):
+        options.require_known("dataset", name, known)
     _check_patients(used, chosen)
     _check_listed(used, listed)
-    return found
+    return {name: found[name] for name in names}
 
 
-def _holdings(names: Sequence[str], paths: Paths, split: Split) -> dict[str, Holding]:
-    kinds: list[Callable[[], Holding]] = [Demo, Phantom, Lungs]
+def _options(chosen: Options, *names: str) -> dict[str, Any]:
+    return {key: value for name in ("", *names) for key, value in chosen.get(name, {}).items()}
+
+
+def _by_name(
+    names: Sequence[str], paths: Paths, split: Split, chosen: Options
+) -> dict[str, SeriesSource]:
+    """The generated and the named datasets among ``names``."""
+    kinds: list[Callable[[], SeriesSource]] = [Demo, Phantom, Lungs]
     makers = dict(zip(GENERATED, kinds, strict=True))
-    held: dict[str, Holding] = {name: makers[name]() for name in names if name in makers}
-    if not (others := [name for name in names if name not in held]):
-        if "lung" not in held:
-            require(not paths.data, f"{names[0]} brings its own slice: drop it, or drop --data")
-            require(
-                split == "test", f"the demo has no {split} patients. Give a folder with --data."
-            )
-        return held
-    if held and not paths.data and all(name in LAYOUTS for name in others):  # They are absent.
-        return held | {name: Named(LAYOUTS[name], {}) for name in others}
-    return held | _from_files(others, paths, split)
-
-
-def _from_files(names: Sequence[str], paths: Paths, split: Split) -> dict[str, Holding]:
+    sources = {name: makers[name]() for name in names if name in makers}
     named = [name for name in names if name in LAYOUTS]
-    sources = "".join(f" {LAYOUTS[name].title}: {LAYOUTS[name].source}" for name in named)
-    require(paths.data, f"this experiment needs slices: give a folder with --data DIR.{sources}")
+    if len(sources) == len(names) and "lung" not in sources:
+        require(not paths.data, f"{names[0]} brings its own slice: drop it, or drop --data")
+        require(split == "test", f"the demo has no {split} patients. Give a folder with --data.")
+    hints = "".join(f" {LAYOUTS[name].title}: {LAYOUTS[name].source}" for name in named)
+    require(
+        paths.data or (sources and len(sources) + len(named) == len(names)),
+        f"this experiment needs slices: give a folder with --data DIR.{hints}",
+    )
+    places = holdings.search(paths.data) if named else {}
+    for name in named:
+        sources[name] = Named(LAYOUTS[name], places[name], Selection(**_options(chosen, name)))
+    return sources
+
+
+def _folders(
+    names: Sequence[str],
+    paths: Paths,
+    split: Split,
+    chosen: Options,
+    listed: Sequence[slice_list.Listed],
+    taken: set[str],
+) -> list[Dataset]:
+    """The --data folders that are asked for. One that may be named after a person is `data`."""
     require(
         len(paths.low_dose) in (0, len(paths.data)),
         "give one --low-dose folder for each --data folder, in the same order",
     )
-    places = holdings.search(paths.data) if named else {}
-    held: dict[str, Holding] = {name: Named(LAYOUTS[name], places[name]) for name in named}
-    own = [name for name in names if name not in LAYOUTS]
-    require(
-        own or not paths.low_dose, "--low-dose goes with your own folders: drop it, or dataset="
-    )
-    if not own:
-        return held
-    roots = dict(zip_longest(paths.data, paths.low_dose))
-    if FOLDERS not in own:  # A mistyped name should not cost a pass over every header.
-        for name in own:
-            known = {*LAYOUTS, *(root.resolve().name for root in roots), *(r.name for r in roots)}
-            options.require_known("dataset", name, known)
-    for root in {root.resolve(): root for root in roots}.values():
-        measured = paths.geometry or (not roots[root] and holds_projections(root))
-        folder = Measured(root, paths.geometry) if measured else Folder(root, roots[root])
-        if FOLDERS in own:
-            stem = folder.name(split)
-            held[stem if stem not in (*held, *GENERATED) else f"{stem}-{len(held) + 1}"] = folder
-        else:
-            held |= {name: folder for name in own if name in (root.name, root.resolve().name)}
-    return held
+    lows = dict(zip_longest(paths.data, paths.low_dose))
+    # A mistyped name should not cost a pass over every header.
+    by_label = [name for name in names if name not in (FOLDERS, *_folder_names(paths))]
+    for name in by_label:
+        unknown = options.unknown("dataset", name, _folder_names(paths))
+        require(re.fullmatch(rf"{_UNNAMED}(-\d+)?", name), unknown)
+    datasets: list[Dataset] = []
+    given_names, labels = set[str](), set(taken)
+    for root in {root.resolve(): root for root in lows}.values():
+        asked = [name for name in names if name in _names_of(root)]
+        if not (asked or by_label or FOLDERS in names):
+            continue
+        given_name = _unused([*asked, *_names_of(root)][0], labels | given_names, len(datasets))
+        given_names.add(given_name)
+        reading = Selection(**_options(chosen, _UNNAMED * (len(lows) == 1), given_name))
+        measured = paths.geometry or (not lows[root] and holds_projections(root))
+        folder = Measured(root, paths.geometry) if measured else Folder(root, lows[root], reading)
+        hidden = reading.labels != "original" and folder.is_identified(split)
+        others = _folder_names(paths) - {given_name}
+        label = _unused(_UNNAMED, labels | others, len(datasets)) if hidden else given_name
+        labels.add(label)
+        dataset = Dataset(
+            label, folder, split, _options(chosen, label, given_name), listed, given_name
+        )
+        require(
+            split in folder.splits.places
+            if folder.splits
+            else split == "test" or dataset.has_splits,
+            f"split={split} needs the folders {split}/ and test/ in {root}, or "
+            f"dataset.{PATIENT_OPTIONS[split]}=[A,B]",
+        )
+        datasets.append(dataset)
+    return datasets
 
 
-def _check_patients(datasets: Sequence[Dataset], chosen: Mapping[str, Mapping[str, Any]]) -> None:
+def _names_of(root: Path) -> list[str]:
+    return [Path(os.path.normpath(root.absolute())).name, root.resolve().name]
+
+
+def _folder_names(paths: Paths) -> set[str]:
+    return {*LAYOUTS, *(name for root in paths.data for name in _names_of(root))}
+
+
+def _unused(name: str, taken: set[str], earlier: int) -> str:
+    """The name, or if it is taken, the name and the folder's number."""
+    numbered = (f"{name}-{number}" for number in count(earlier + 1))
+    return next(tried for tried in chain([name], numbered) if tried not in taken)
+
+
+def _check_patients(datasets: Sequence[Dataset], chosen: Options) -> None:
     """A patient who is named must be in a dataset that the option is for."""
     for name, values in chosen.items():
-        own = [one for one in datasets if name in ("", one.name)]
+        meant = [dataset for dataset in datasets if name in ("", *dataset.names)]
         for split, option in PATIENT_OPTIONS.items():
-            if not (own and values.get(option)):
-                continue
-            found = {
-                series.patient
-                for one in own
-                for series in one.holding.read(split, values[option], Selection()).series
-            }
-            for patient in values[option]:
-                if patient not in found:
-                    known = {other for one in own for other in _known(one.holding, split)}
+            for patient in (values.get(option) or ()) if meant else ():
+                if not any(_holds(dataset, split, patient) for dataset in meant):
+                    known = {other for dataset in meant for other in _known(dataset, split)}
                     require(patient not in known, f"{option}: {patient} has no series to use")
-                    raise InputError(f"{option}: {options.unknown('patient', patient, known)}")
+                    raise InputError(f"{option}: {_unknown_patient(patient, known)}")
 
 
-def _known(holding: Holding, split: Split) -> list[str]:
-    if isinstance(holding, Named):
-        return list(holding.places)
-    return holding.patients(split) or holding.patients("test")
+def _holds(dataset: Dataset, split: Split, patient: str) -> bool:
+    labels = dataset.labels(split, [patient])
+    return bool(dataset.holding.read(split, labels, Selection()).series)
+
+
+def _known(dataset: Dataset, split: Split) -> list[str]:
+    if isinstance(dataset.holding, Named):
+        return list(dataset.holding.places)
+    return dataset.holding.patients(split) or dataset.holding.patients("test")
+
+
+def _unknown_patient(patient: str, labels: set[str]) -> str:
+    hidden = any(label.startswith("patient-") for label in labels)
+    hint = " Your own IDs serve too: `frequencyct patients --data DIR` lists them." * hidden
+    return options.unknown("patient", patient, labels) + hint
 
 
 def _check_listed(datasets: Sequence[Dataset], listed: Sequence[slice_list.Listed]) -> None:
     if not listed:
         return
-    picks = [(one, pick) for one in datasets for pick in one.whole(one.split, False)]
-    found = {line for one, pick in picks for line in one.lines_in(pick)}
+    picks = [
+        (dataset, pick) for dataset in datasets for pick in dataset.whole(dataset.split, False)
+    ]
+    found = {line for dataset, pick in picks for line in dataset.lines_in(pick)}
+    names = {*LAYOUTS, *(name for dataset in datasets for name in dataset.names)}
     for line in listed:
-        if line.dataset:
-            known = {*LAYOUTS, *(one.name for one in datasets)}
-            require(
-                line.dataset in known,
-                f"{line.where}: {options.unknown('dataset', line.dataset, known)}",
+        if line.dataset and line.dataset not in names:
+            raise InputError(f"{line.where}: {options.unknown('dataset', line.dataset, names)}")
+        meant = [dataset for dataset in datasets if line.dataset in ("", *dataset.names)]
+        if meant and line not in found:
+            known = {patient for dataset in meant for patient in _known(dataset, dataset.split)}
+            held = line.patient in known or any(d.label_of(line.patient) for d in meant)
+            cause = f"there is no {line}. Both count from 0."
+            raise InputError(
+                f"{line.where}: {cause if held else _unknown_patient(line.patient, known)}"
             )
-        own = [one for one in datasets if line.dataset in ("", one.name)]
-        if own and line not in found:
-            known = {patient for one in own for patient in _known(one.holding, one.split)}
-            cause = (
-                f"there is no {line}. Both count from 0."
-                if line.patient in known
-                else options.unknown("patient", line.patient, known)
-            )
-            raise InputError(f"{line.where}: {cause}")
-    names = ", ".join(one.name for one in datasets)
-    require(found, f"--slices lists only other datasets than this sweep's: {names}")
+    titles = ", ".join(dataset.name for dataset in datasets)
+    require(found, f"--slices lists only other datasets than this sweep's: {titles}")

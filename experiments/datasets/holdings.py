@@ -1,4 +1,4 @@
-"""What a user holds: a folder as it is, or a named dataset somewhere under several folders."""
+"""Where a dataset's series come from: a folder as it is, or a named dataset under some folders."""
 
 import os
 from collections import Counter, defaultdict
@@ -12,10 +12,11 @@ from typing import Protocol
 from frequencyct.errors import require
 from frequencyct.experiments.config.selection import Selection, Split
 from frequencyct.experiments.datasets.layouts import LAYOUTS, LOW, Layout
-from frequencyct.experiments.datasets.splits import Splits
-from frequencyct.io import Catalog, Series, find_series
+from frequencyct.experiments.datasets.splits import Splits, split_folders
+from frequencyct.io import Catalog, Series, find_series, slice_pairs
 from frequencyct.io.dicom_file import Frame, read_header
 from frequencyct.io.folder import catalogue, walk
+from frequencyct.io.hounsfield import Rescale
 from frequencyct.simulate.lesions import Mark
 
 Places = dict[str, list[Path]]
@@ -23,9 +24,12 @@ Places = dict[str, list[Path]]
 
 _UNWANTED = "another thickness or kernel"
 _WORTH_A_LOOK = 20  # Files in a folder.
+_DEFAULTS = Selection()
 
 
-class Holding(Protocol):
+class SeriesSource(Protocol):
+    """Patients are given by their labels, which are safe to publish."""
+
     def patients(self, split: Split) -> list[str]:
         """Its own split. Some of a named dataset's may be absent."""
 
@@ -37,53 +41,77 @@ class Holding(Protocol):
 
 
 class Folder:
-    """Every axial slice under ``root``. ``low`` is a folder of the same slices at low dose."""
+    """Every axial slice under ``root``. ``low`` is a folder of the same slices at low dose.
+
+    ``reading`` has the options that say how values are read: the scale, offset and pixel size.
+    """
 
     rods: Sequence[Mark] = ()
 
-    def __init__(self, root: Path, low: Path | None) -> None:
-        self.root, self.splits = root, Splits(root)
-        self.low = low and Folder(low, None)
+    def __init__(self, root: Path, low: Path | None, reading: Selection = _DEFAULTS) -> None:
+        self.root, self._reading, folders = root, reading, split_folders(root)
+        filled = {split: f"{f.name}/" for split, f in folders.items() if any(f.glob("[!.]*"))}
+        self.splits = Splits(filled, lambda split: self._find(folders[split])) if folders else None
+        self.low = low and Folder(low, None, reading)
         require(
             not low or not low.resolve().is_relative_to(root.resolve()),
             f"--low-dose {low} lies in --data {root}. Give --data the full-dose folder alone.",
         )
 
-    def name(self, split: Split) -> str:
-        """A folder of identified scans is often named after the person."""
-        identified = any(one.identified for one in self._all(split).series)
-        return "data" if identified else Path(os.path.normpath(self.root.absolute())).name
+    @cached_property
+    def has_pairs(self) -> bool:
+        """Whether it has real low-dose images."""
+        return bool(self.low) or slice_pairs.holds_pairs(self.root)
+
+    def is_identified(self, split: Split) -> bool:
+        """Whether any of the split's IDs, or the folder's name, may name a person."""
+        return any(series.identified or series.patient_id for series in self.all(split).series)
+
+    def labels_of(self, split: Split, names: Sequence[str]) -> list[str]:
+        """The labels of patients who are named by their labels or by the user's own IDs.
+
+        A name that is neither stays as it is.
+        """
+        held = self.all(split if self.splits else "test").series if names else []
+        labels = {series.patient_id: series.patient for series in held}
+        labels |= {series.patient: series.patient for series in held}
+        return list(dict.fromkeys(labels.get(name, name) for name in names))
 
     def patients(self, split: Split) -> list[str]:
-        held = self.splits.filled(split) if self.splits else split == "test"
-        return list(dict.fromkeys(one.patient for one in self._all(split).series)) if held else []
+        held = self.all(split).series if self.splits or split == "test" else []
+        return list(dict.fromkeys(series.patient for series in held))
 
     def read(self, split: Split, patients: Sequence[str], selection: Selection) -> Catalog:
         if not patients:
             return Catalog([], Counter())
-        whole, wanted = self._all(split), set(patients)
-        own = [one for one in whole.series if one.patient in wanted]
-        unwanted = Counter({_UNWANTED: sum(len(one) for one in own if not selection.admits(one))})
-        return Catalog(list(filter(selection.admits, own)), whole.left_out + unwanted)
+        whole, wanted = self.all(split), set(patients)
+        theirs = [series for series in whole.series if series.patient in wanted]
+        unwanted = Counter({_UNWANTED: sum(len(s) for s in theirs if not selection.admits(s))})
+        return Catalog(list(filter(selection.admits, theirs)), whole.left_out + unwanted)
 
     def low_dose(self, split: Split, full: Series) -> Sequence[Series]:
-        return self.low._all(split).series if self.low else ()
+        return self.low.all(split).series if self.low else self.all(split).low_dose
 
-    def _all(self, split: Split) -> Catalog:
-        if self.splits:
-            require(
-                split in self.splits.held,
-                f"split={split} needs the folders {split}/ and test/ in {self.root}",
-            )
-        return self.splits.read(split) if self.splits else self._whole
+    def all(self, split: Split) -> Catalog:
+        """Every series of the split, or of the whole folder if it has no splits."""
+        if not self.splits:
+            return self._whole
+        return self.splits.read(split) if split in self.splits.places else Catalog([], Counter())
 
     @cached_property
     def _whole(self) -> Catalog:
-        catalog = find_series(self.root)
+        return self._find(self.root)
+
+    def _find(self, path: Path) -> Catalog:
+        reading = self._reading
+        catalog = find_series(
+            path, hu_scale=reading.hu_scale, hu_offset=reading.hu_offset, pixel_mm=reading.pixel_mm
+        )
+        require(catalog.series, f"{path} holds _input.npy files, but no _target.npy to score them")
         for series in catalog.series:
             require(
                 not series.unsuitable,
-                f"{self.root} is no axial CT slice in HU ({series.unsuitable}). Give another file.",
+                f"{path} is no axial CT slice in HU ({series.unsuitable}). Give another file.",
             )
         return catalog
 
@@ -91,10 +119,11 @@ class Folder:
 class Named:
     """A dataset with a `Layout`. Only the headers of the patients that are asked for are read."""
 
-    def __init__(self, layout: Layout, places: Places) -> None:
+    def __init__(self, layout: Layout, places: Places, reading: Selection = _DEFAULTS) -> None:
         self.layout, self.places = layout, places
+        self._rescale = Rescale(reading.hu_scale, reading.hu_offset)
         self._catalogs: dict[tuple[str, float | None, str | None], Catalog] = {}
-        self._low: dict[Series, list[Series]] = {}
+        self._low: dict[Path, list[Series]] = {}
 
     def patients(self, split: Split) -> list[str]:
         return self.layout.splits(sorted(self.places))[split]
@@ -107,15 +136,15 @@ class Named:
                 self._catalogs[key] = self._read(patient, selection)
             catalog = self._catalogs[key]
             left_out += catalog.left_out
-            lows = [one for one in catalog.series if one.description == LOW]
-            if fulls := [one for one in catalog.series if one.description != LOW]:
-                chosen.append(full := min(fulls, key=lambda one: (-len(one), one.uid)))
+            lows = [series for series in catalog.series if series.description == LOW]
+            if fulls := [series for series in catalog.series if series.description != LOW]:
+                chosen.append(full := min(fulls, key=lambda series: (-len(series), series.uid)))
                 alike = full.thickness_mm, full.kernel
-                self._low[full] = [one for one in lows if (one.thickness_mm, one.kernel) == alike]
+                self._low[full.files[0]] = [s for s in lows if (s.thickness_mm, s.kernel) == alike]
         return Catalog(chosen, left_out)
 
     def low_dose(self, split: Split, full: Series) -> Sequence[Series]:
-        return self._low[full]
+        return self._low[full.files[0]]
 
     def _read(self, patient: str, selection: Selection) -> Catalog:
         instances = self.layout.instances(patient)
@@ -133,24 +162,25 @@ class Named:
         def unwanted(files: list[Path]) -> bool:
             """From three headers, since a folder of projections has ten thousand."""
             found = [read_header(files[k]) for k in (0, len(files) // 2, -1)]
-            frames = [one[0] for one in found if not isinstance(one, str)]
+            frames = [header[0] for header in found if not isinstance(header, str)]
             if not frames:
                 return set(found) == {"DICOM, but no CT image"}
-            alike = len(frames) == 3 and len({(one.series, one.name) for one in frames}) == 1
+            alike = len(frames) == 3 and len({(frame.series, frame.name) for frame in frames}) == 1
             return alike and isinstance(of_series(frames[0]), str)
 
         seen: set[Path] = set()
         places = self.places[patient]
-        every = [file for one in places for file in (walk(one, seen) if one.is_dir() else [one])]
-        folders = (list(own) for _, own in groupby(every, lambda file: file.parent))
-        wanted = [own for own in folders if len(own) < _WORTH_A_LOOK or not unwanted(own)]
-        catalog = catalogue([file for own in wanted for file in own], None, of_slice)
-        series = [
-            replace(one, patient=patient)
-            for one in catalog.series
-            if selection.admits(one) and (instances is None or one.instances)
+        every = [file for at in places for file in (walk(at, seen) if at.is_dir() else [at])]
+        folders = (list(files) for _, files in groupby(every, lambda file: file.parent))
+        wanted = [files for files in folders if len(files) < _WORTH_A_LOOK or not unwanted(files)]
+        files = [file for of_folder in wanted for file in of_folder]
+        catalog = catalogue(files, None, self._rescale, adapt=of_slice)
+        public = [
+            replace(series, patient=patient, patient_id="", identified=False)
+            for series in catalog.series
+            if selection.admits(series) and (instances is None or series.instances)
         ]
-        return replace(catalog, series=series)
+        return replace(catalog, series=public)
 
 
 def search(roots: Sequence[Path]) -> dict[str, Places]:
@@ -160,8 +190,10 @@ def search(roots: Sequence[Path]) -> dict[str, Places]:
 
     def claim(path: Path, root: Path, is_folder: bool) -> bool:
         patients = {
-            name: one.patient_of_folder(path.name) if is_folder else one.patient_of_file(path, root)
-            for name, one in LAYOUTS.items()
+            name: layout.patient_of_folder(path.name)
+            if is_folder
+            else layout.patient_of_file(path, root)
+            for name, layout in LAYOUTS.items()
         }
         for name, patient in patients.items():
             if patient:

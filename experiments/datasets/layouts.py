@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 from frequencyct import keys
 from frequencyct.experiments.config.selection import Split
 from frequencyct.io.dicom_file import Frame
-from frequencyct.io.nifti import SUFFIX
+from frequencyct.io.volume_files import SUFFIX
 
 LOW = "low"
 """The description that `Layout.adapt` gives to real low-dose frames."""
@@ -205,4 +205,4 @@ class Open(Layout):
         return {f"{root}.{end}" for end in self.patients[patient]["instances"].split()}
 
 
-LAYOUTS = {one.name: one for one in (Mayo2016(), Mayo2020(), LIDC(), CTSpine1K(), Open())}
+LAYOUTS = {layout.name: layout for layout in (Mayo2016(), Mayo2020(), LIDC(), CTSpine1K(), Open())}

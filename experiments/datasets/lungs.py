@@ -11,7 +11,7 @@ from frequencyct.simulate import phase_contrast
 from frequencyct.simulate.lung import PIXEL_MM, Lung
 
 _SEEDS: dict[Split, range] = {"test": range(6), "train": range(100, 120), "tune": range(200, 203)}
-_NAMED = {f"lung-{seed:03}": seed for own in _SEEDS.values() for seed in own}
+_NAMED = {f"lung-{seed:03}": seed for seeds in _SEEDS.values() for seed in seeds}
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Lungs:
 
     def read(self, split: Split, patients: Sequence[str], selection: Selection) -> Catalog:
         lungs = {name: Lung(selection.size, _NAMED[name]) for name in _NAMED if name in patients}
-        return Catalog([Specimen.of(*one) for one in lungs.items()], Counter())
+        return Catalog([Specimen.of(name, lung) for name, lung in lungs.items()], Counter())
 
     def low_dose(self, split: Split, full: Series) -> Sequence[Series]:
         return ()

@@ -28,7 +28,7 @@ def twin_of(full: Series, lows: Sequence[Series]) -> Twin | None:
     ]
     twins.sort(
         key=lambda twin: (
-            twin.series.patient != full.patient,
+            (twin.series.patient_id or twin.series.patient) != (full.patient_id or full.patient),
             twin.series.thickness_mm != full.thickness_mm,
             twin.series.kernel != full.kernel,
             -len(twin.indices),
@@ -44,7 +44,8 @@ def require_noisier(full: Series, twin: Twin) -> None:
     require(
         theirs > ours or twin.series.kernel != full.kernel,
         f"{full.patient}'s low-dose images are no noisier than its full-dose ones. Give the full "
-        "dose to --data, and the low dose to --low-dose.",
+        "dose to --data, and the low dose to --low-dose. In pairs of .npy files, the full dose is "
+        "the target.",
     )
 
 

@@ -1,28 +1,42 @@
-"""The folders train/, tune/ and test/, kept apart."""
+"""The splits train, tune and test of a user's own data, with no patient in two of them."""
 
 import warnings
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
 from frequencyct.errors import require
 from frequencyct.experiments.config.selection import Split
-from frequencyct.io import Catalog, find_series
+from frequencyct.io import Catalog
+
+SPLITS: tuple[Split, ...] = get_args(Split)
+"""In their order: nothing in one may also be in a later one."""
+
+
+def split_folders(root: Path) -> dict[Split, Path]:
+    """The folders train/, tune/ and test/, in any case, if there is test/ and one of the others."""
+    found: dict[Split, Path] = {}
+    folders = sorted(filter(Path.is_dir, root.iterdir())) if root.is_dir() else []
+    for split in SPLITS:
+        named = [folder for folder in folders if folder.name.lower() == split]
+        require(len(named) < 2, f"{root} has two {split} folders. Put their patients in one.")
+        if named:
+            found[split] = named[0]
+    return found if "test" in found and len(found) > 1 else {}
 
 
 class Splits:
-    """The splits under one root. A folder's headers are read once, and only if they matter."""
+    """A split's headers are read once, and only if they matter.
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
-        self.held: list[Split] = [name for name in get_args(Split) if (root / name).is_dir()]
+    Args:
+        places: What messages call each split that has patients.
+        find: Reads the headers of one of them.
+    """
+
+    def __init__(self, places: Mapping[Split, str], find: Callable[[Split], Catalog]) -> None:
+        self.places, self._find = places, find
         self._catalogs: dict[Split, Catalog] = {}
-
-    def __bool__(self) -> bool:
-        return "test" in self.held and len(self.held) > 1
-
-    def filled(self, split: Split) -> bool:
-        return bool(self) and split in self.held and any((self.root / split).glob("[!.]*"))
 
     def read(self, split: Split) -> Catalog:
         """The split's series, none of which belongs to a patient of a later split.
@@ -31,28 +45,28 @@ class Splits:
         archives publish, and nothing that a user could see: it is left out of the earlier split.
         """
         if split not in self._catalogs:
-            catalog = find_series(self.root / split)
-            for later in filter(self.filled, self.held[self.held.index(split) + 1 :]):
-                catalog = self._apart(catalog, split, later)
+            catalog = self._find(split)
+            for later in SPLITS[SPLITS.index(split) + 1 :]:
+                if later in self.places:
+                    catalog = self._apart(catalog, split, later)
             self._catalogs[split] = catalog
         return self._catalogs[split]
 
     def _apart(self, catalog: Catalog, split: Split, later: Split) -> Catalog:
-        others = self.read(later).series
-        people = {one.person for one in others}
-        shared = sorted({one.patient for one in catalog.series if one.person in people})
+        here, there, others = self.places[split], self.places[later], self.read(later).series
+        people = {other.person for other in others}
+        shared = sorted({series.patient for series in catalog.series if series.person in people})
         require(
             not shared,
-            f"{split}/ and {later}/ both hold {', '.join(shared)}. Keep each patient in one split, "
+            f"{here} and {there} both hold {', '.join(shared)}. Keep each patient in one split, "
             "or if these are different people, give them different IDs or file names.",
         )
-        studies = {one.study: one.patient for one in others if one.study}
-        twins = {one.patient: studies[one.study] for one in catalog.series if one.study in studies}
+        studies = {other.study: other.patient for other in others if other.study}
+        twins = {s.patient: studies[s.study] for s in catalog.series if s.study in studies}
         for patient, twin in twins.items():
             warnings.warn(
-                f"{patient} is left out of {split}/: its study is {twin}'s in {later}/",
-                stacklevel=2,
+                f"{patient} is left out of {here}: its study is {twin}'s in {there}", stacklevel=2
             )
-        series = [one for one in catalog.series if one.patient not in twins]
-        require(series, f"every patient in {split}/ is also in {later}/. Give it others.")
-        return replace(catalog, series=series)
+        kept = [series for series in catalog.series if series.patient not in twins]
+        require(kept, f"every patient in {here} is also in {there}. Give it others.")
+        return replace(catalog, series=kept)

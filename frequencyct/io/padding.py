@@ -7,13 +7,19 @@ from scipy import ndimage
 from frequencyct.io.series import PADDING_BELOW_HU, Pixels
 from frequencyct.units import AIR_HU
 
+_CORNERS = [0, 0, -1, -1], [0, -1, 0, -1]
+
 
 def padding(image: Pixels) -> NDArray[np.bool_]:
     """The pixels that have the value of all four corners, and reach one through their like."""
-    corners = [0, 0, -1, -1], [0, -1, 0, -1]
     alike = image == image[0, 0]
-    regions, _ = ndimage.label(alike)
-    return np.asarray(np.isin(regions, regions[corners]) & alike[corners].all())
+    return np.asarray(from_corners(alike) & alike[_CORNERS].all())
+
+
+def from_corners(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The connected regions of a mask that touch a corner of the image."""
+    regions, _ = ndimage.label(mask)
+    return np.asarray(mask & np.isin(regions, regions[_CORNERS]))
 
 
 def filled(hu: Pixels) -> NDArray[np.bool_]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -26,6 +26,7 @@ FAT_HU = -50
 """Any CT slice holds something below this. Masks and MR images do not."""
 MIN_AXIAL_COSINE = 0.85
 """Between a slice's normal and the body's axis. It admits a gantry tilt of 30 degrees."""
+NOT_HU = "not in HU"
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,21 +34,23 @@ class Series:
     """Slices of one scan, from the feet to the head. Pixels are read when asked for.
 
     Attributes:
-        patient: A label that is safe to publish; see docs/data.md.
+        patient: A label that is safe to publish: a pseudonym, unless the header says that the
+            patient's identity was removed.
         uid: Tells this series from the patient's others.
         shape: A slice's (rows, columns).
         pixel_mm: The distance between rows, and between columns.
         positions_mm: Each slice's place along the normal.
         files: Each slice's file.
         unsuitable: Why a benchmark would leave this series out, or None.
-        identified: Whether its headers hold a person's name or birth date.
+        identified: Whether its headers, its files or its folders may name a person.
         person, study: Equal for the series of one patient and of one study, in any folder. They
-            stand for IDs, so they must not be stored. A NIfTI file has no study.
-        thickness_mm, kernel: As its header has them. A NIfTI file has its spacing, and no kernel.
+            stand for IDs, so they must not be stored. A volume file has no study.
+        thickness_mm, kernel: As its header has them. A volume file has its spacing, and no kernel.
         description: Free text, which must not be stored.
         instances: Each DICOM slice's SOP instance UID.
         patient_id: The user's own name for the patient, if ``patient`` is a `pseudonym`. It must
             not be stored.
+        window_hu: The lowest and highest HU, if the images were clipped to a display window.
     """
 
     patient: str
@@ -66,6 +69,7 @@ class Series:
     description: str = field(default="", repr=False)
     instances: tuple[str, ...] = field(default=(), repr=False)
     patient_id: str = field(default="", repr=False)
+    window_hu: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
         require(
@@ -93,19 +97,22 @@ class Series:
             if not np.isfinite(hu).all():
                 raise damaged(file, "it holds NaN or infinite values")
             hu[hu < PADDING_BELOW_HU] = AIR_HU
-            if np.count_nonzero(hu > 600) > hu.size / 2 or hu.min() >= 0:
-                warnings.warn(f"{file}: its values do not look like HU", stacklevel=2)
         return slices
 
 
 @dataclass(frozen=True)
 class Catalog:
-    """The axial CT series under a path, and how many files were left out, by reason."""
+    """The axial CT series under a path, and how many files were left out, by reason.
+
+    ``low_dose`` has the series that the files' names mark as real low-dose images.
+    """
 
     series: list[Series]
     left_out: Counter[str]
+    low_dose: Sequence[Series] = ()
 
     def left_out_summary(self) -> str:
+        """Each reason with its count, in one line."""
         return ", ".join(f"{reason}: {count}" for reason, count in sorted(self.left_out.items()))
 
 
@@ -117,7 +124,13 @@ def pseudonym(*unguessable: object) -> str:
     return "patient-" + keys.digest(*unguessable)[:8]
 
 
+def in_order(series: Iterable[Series]) -> list[Series]:
+    """By patient, and each patient's longest series first."""
+    return sorted(series, key=lambda stack: (stack.patient, -len(stack), stack.uid))
+
+
 def damaged(path: Path, cause: str) -> InputError:
+    """The error for a file that cannot be read."""
     return InputError(f"{path} is damaged: {cause}. Copy it again, or move it out of the folder.")
 
 

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from frequencyct import keys, options
 from frequencyct.denoiser import Budget, Denoiser
@@ -23,20 +23,19 @@ FOR_IMAGES, FOR_PROJECTIONS = "adaptct", "zsn2n"
 
 
 @dataclass(frozen=True)
-class Settings:
-    """The overrides besides ``methods.*`` and ``geometry.*``. The last three are for arrays."""
+class Settings(images.ImageOptions):
+    """The overrides besides ``methods.*`` and ``geometry.*``."""
 
     method: str | None = None
     budget: Budget = "fast"
     seed: int = 0
     device: str = "auto"
-    pixel_mm: float | tuple[float, float] | None = None
-    units: Literal["hu", "other"] = "hu"
-    variable: str | None = None
 
 
 @dataclass(frozen=True)
 class Request:
+    """The arguments of the command, besides the overrides."""
+
     source: Path
     target: Path
     method: str | None = None
@@ -47,7 +46,7 @@ class Request:
 
 
 def denoise(request: Request, arguments: Sequence[str], debug: bool = False) -> bool:
-    """Returns False if the method failed."""
+    """Denoise the file or folder, and write the result. Returns False if the method failed."""
     source, target = request.source, request.target
     require(source.exists(), f"{source} does not exist")
     require(
@@ -68,9 +67,11 @@ def denoise(request: Request, arguments: Sequence[str], debug: bool = False) -> 
     require(
         measured or not request.projections, "--projections needs measured projections as INPUT"
     )
-    for name in chosen.keys() & {"pixel_mm", "units", "variable"}:
+    for name in chosen.keys() & {option.name for option in fields(images.ImageOptions)}:
+        require(not measured, f"{name}= is only for slices, and {source} holds projections")
         require(
-            is_array and not measured, f"{name}= is only for slices in NumPy, TIFF or MATLAB files"
+            is_array or name in ("hu_scale", "hu_offset", "pixel_mm"),
+            f"{name}= is only for slices in NumPy, TIFF or MATLAB files",
         )
     method = _method(request, settings, typed)
     device = devices.choose_device("cpu" if "cpu" in method.needs else settings.device)
@@ -84,18 +85,10 @@ def denoise(request: Request, arguments: Sequence[str], debug: bool = False) -> 
         recipe = keys.digest(recipe, asdict(given.scanner) | {"folder": ""}, given.angles)
         task = of_projections(given, target, request.projections, device)
     elif is_array:
-        require(
-            settings.pixel_mm,
-            f"{source} does not say what it is. For slices, give their pixel size, as in "
-            "pixel_mm=0.7. For projections, give --geometry FILE.",
-        )
-        assert settings.pixel_mm
-        task = images.of_array(
-            source, target, settings.pixel_mm, settings.units == "hu", settings.variable, device
-        )
+        task = images.of_array(source, target, settings, device)
     else:
         how = f"Denoised by frequencyct {devices.versions().get('frequencyct')} with {method.name}"
-        task = images.of_series(source, target, device, how, recipe)
+        task = images.of_series(source, target, settings, device, how, recipe)
     try:
         running.run(task, method, recipe, target, request.overwrite)
     except Declined as reason:
@@ -107,7 +100,7 @@ def denoise(request: Request, arguments: Sequence[str], debug: bool = False) -> 
             f"{method.name} failed: {failure}. Finished slices are kept. --debug shows where."
         )
         return False
-    written = ", ".join(str(one) for one in (target, request.projections) if one)
+    written = ", ".join(str(path) for path in (target, request.projections) if path)
     console.out.print(
         console.one_line(f"Wrote {written}. It is for research, not for clinical use.")
     )
@@ -118,7 +111,7 @@ def _method(request: Request, settings: Settings, typed: dict[str, list[Any]]) -
     """By default a plugin's only method, or else the best that gives what is asked for."""
     registry = Registry(request.plugins)
     require(
-        not any(one.name in registry.broken for one in request.plugins),
+        not any(path.name in registry.broken for path in request.plugins),
         " ".join(registry.failures()),
     )
     name = request.method or settings.method
@@ -131,9 +124,9 @@ def _method(request: Request, settings: Settings, typed: dict[str, list[Any]]) -
             not option.startswith("methods.") or option.startswith(f"methods.{name}."),
             f"{option} is not an option of {name}, which is the method. Give --method.",
         )
-    fields = overrides.single(overrides.under(typed, f"methods.{name}"))
+    given = overrides.single(overrides.under(typed, f"methods.{name}"))
     method = registry.create(
-        name, settings.budget, (FOR_VIEWING if name == FOR_IMAGES else {}) | fields
+        name, settings.budget, (FOR_VIEWING if name == FOR_IMAGES else {}) | given
     )
     require(
         method.trained_on != "clean-pairs" or method.fit_scope == "scan",

@@ -1,7 +1,9 @@
 import subprocess
 import sys
+from functools import partial
 from importlib.resources import files
 
+import imagecodecs
 import numpy as np
 import pydicom
 import pytest
@@ -86,7 +88,7 @@ def test_what_is_no_axial_slice_is_left_out_and_counted(tmp_path, write_dicom):
     (tmp_path / "loop").symlink_to(tmp_path)
     catalog = find_series(tmp_path)
     assert [series.positions_mm for series in catalog.series] == [(0,)]
-    reasons = [*others, "repeats a position", "not DICOM or NIfTI"]
+    reasons = [*others, "repeats a position", "no CT image file"]
     assert catalog.left_out == dict.fromkeys(reasons, 1)
 
 
@@ -106,21 +108,143 @@ def test_patients_who_share_a_placeholder_id_stay_apart(tmp_path, write_dicom):
     assert len({series.patient for series in read_series(tmp_path)}) == 2
 
 
+@pytest.mark.parametrize("removed", [None, "NO"])
+@pytest.mark.parametrize("name", [None, "Jane", "J Doe", "007"])
+def test_an_id_is_a_label_only_if_the_identity_was_removed(tmp_path, write_dicom, removed, name):
+    for study in "12":
+        tags = {"PatientID": "007", "PatientName": name, "StudyInstanceUID": f"1.{study}"}
+        write_dicom(tmp_path / "open" / study, HU, **tags)
+        write_dicom(tmp_path / "ward" / study, HU, **tags, PatientIdentityRemoved=removed)
+    assert {series.patient for series in read_series(tmp_path / "open")} == {"007"}
+    ((label, given),) = {(s.patient, s.patient_id) for s in read_series(tmp_path / "ward")}
+    assert label.startswith("patient-") and given == "007"
+
+
+@pytest.mark.parametrize("study", [None, "1.2.3"])
+def test_pseudonyms_need_no_study_of_their_own_and_survive_a_move(tmp_path, write_dicom, study):
+    for number in (1, 2):
+        tags = {"PatientID": f"MRN{number}", "StudyInstanceUID": study}
+        write_dicom(tmp_path / "a" / str(number), HU + number, **tags, PatientIdentityRemoved=None)
+    before = {series.patient: series.patient_id for series in read_series(tmp_path / "a")}
+    moved = read_series((tmp_path / "a").rename(tmp_path / "b"))
+    assert len(before) == 2 and before == {series.patient: series.patient_id for series in moved}
+
+
 @pytest.mark.parametrize(
-    ("tags", "shown"),
+    ("tags", "kept"),
     [
-        ({}, True),
-        ({"PatientName": "007"}, True),
-        ({"PatientName": "Anonymous"}, True),
-        ({"PatientName": "Doe^Jane"}, False),
-        ({"PatientBirthDate": "19700101"}, False),
+        *(({"RescaleType": unit}, False) for unit in ("mg/ml", "100ug/cm3", "HU_MOD", "EDW")),
+        *(({"RescaleType": unit}, True) for unit in ("HU", "US", "Houndsfield Unit", "")),
+        *(
+            ({"ImageType": ["DERIVED", "PRIMARY", "AXIAL", *terms]}, kept)
+            for terms, kept in [
+                (["CT_SOM5 MIP"], False),
+                (["MIN IP"], False),
+                (["CT_SOM7 SPI DUAL", "STD", "VNC"], False),
+                (["MAT_SPECIFIC"], False),
+                (["BLOOD_VOLUME"], False),
+                (["CT_SOM5 MPR"], False),
+                (["CT_SOM5 SPI"], True),
+                (["VMI"], True),
+                ([], True),
+            ]
+        ),
+        ({"ImageType": ["ORIGINAL", "PRIMARY", "AXIAL", "NEW_VENDOR_TERM"]}, True),
     ],
 )
-def test_an_identified_patient_gets_a_pseudonym(tmp_path, write_dicom, tags, shown):
-    for study in "12":
-        write_dicom(tmp_path / study, HU, PatientID="007", StudyInstanceUID=f"1.{study}", **tags)
-    (label,) = {series.patient for series in read_series(tmp_path)}
-    assert label == "007" if shown else label.startswith("patient-")
+def test_only_plain_slices_in_hu_are_kept(tmp_path, write_dicom, tags, kept):
+    write_dicom(tmp_path / "a", HU)
+    write_dicom(tmp_path / "b", HU + 1, SeriesInstanceUID="1.2", **tags)
+    assert len(read_series(tmp_path)) == 1 + kept
+
+
+def slabs(*spans):
+    """Frames as (z, tags): each span is one acquisition."""
+    return [(z, {"AcquisitionNumber": k}) for k, span in enumerate(spans, 1) for z in span]
+
+
+def phases(order, tag="NominalPercentageOfCardiacPhase"):
+    return [(z, {tag: phase} if tag else {}) for phase, z in order]
+
+
+BY_PHASE = [(phase, z) for phase in (10, 40) for z in range(4)]
+BY_POSITION = sorted(BY_PHASE, key=lambda frame: frame[1])
+TILT = [0.005 - 1e-6, 0.005 + 1e-6]
+
+
+@pytest.mark.parametrize(
+    ("frames", "expected"),
+    [
+        (slabs((0, 1, 2, 3), (4, 5, 6, 7), (7, 8, 9, 10)), [[0, 1, 2, 3, 4, 5, 6, 7, 9, 10, 11]]),
+        (slabs((3, 2, 1), (6, 5, 4)), [[2, 1, 0, 5, 4, 3]]),
+        (slabs(*[[z] for z in range(5)]), [[0, 1, 2, 3, 4]]),
+        (slabs((0, 1, 2, 3), (2,)), [[0, 1, 2, 3]]),
+        (slabs((0,), (0,), (0,)), [[0], [1], [2]]),
+        (slabs((0, 2, 4, 6), (1, 3, 5, 7)), [[0, 1, 2, 3], [4, 5, 6, 7]]),
+        (slabs((0, 2, 4, 6, 1, 3, 5, 7)), [[0, 1, 2, 3], [4, 5, 6, 7]]),
+        (slabs((0, 2, 4, 6), (3, 5, 7, 9)), [[0, 1, 2, 3], [4, 5, 6, 7]]),
+        (slabs((0, 1, 2, 3, 3, 2, 1, 0)), [[0, 1, 2, 3], [7, 6, 5, 4]]),
+        (phases(BY_PHASE), [[0, 1, 2, 3], [4, 5, 6, 7]]),
+        (phases(BY_PHASE, None), [[0, 1, 2, 3], [4, 5, 6, 7]]),
+        (phases(BY_POSITION), [[0, 2, 4, 6], [1, 3, 5, 7]]),
+        (phases(BY_POSITION, None), [[0, 2, 4, 6], [1, 3, 5, 7]]),
+        (
+            [(z, {"ImageOrientationPatient": [1, TILT[z % 2], 0, 0, 1, 0]}) for z in range(4)],
+            [[0, 1, 2, 3]],
+        ),
+        ([(z, {"PixelSpacing": [0.68355 + (-1) ** z * 1e-6] * 2}) for z in range(2)], [[0, 1]]),
+    ],
+)
+def test_a_series_is_split_into_its_stacks_and_no_further(tmp_path, write_dicom, frames, expected):
+    for number, (z, tags) in enumerate(frames):
+        write_dicom(tmp_path / str(number), HU + number, z=z, InstanceNumber=number + 1, **tags)
+    assert sorted((s.hu[:, 0, 0] + 1000).tolist() for s in read_series(tmp_path)) == expected
+
+
+@pytest.mark.parametrize("ends", [(4000, 4095), (4095, 4000)])
+def test_a_range_of_padding_becomes_air_and_metal_stays(tmp_path, write_dicom, ends):
+    hu = np.random.default_rng(0).integers(4000, 4096, (24, 24)) - 1024
+    hu[4:-4, 4:-4], hu[12, 12] = HU[:, :16], 3000
+    data = pydicom.dcmread(write_dicom(tmp_path / "a.dcm", hu))
+    data.add_new("PixelPaddingValue", "US", ends[0])
+    data.add_new("PixelPaddingRangeLimit", "US", ends[1])
+    data.save_as(tmp_path / "a.dcm")
+    expected = np.pad(hu[4:-4, 4:-4], 4, constant_values=-1000)
+    np.testing.assert_array_equal(read_series(tmp_path)[0].hu[0], expected)
+
+
+def compressed(path, syntax, packed):
+    data = pydicom.dcmread(path)
+    data.file_meta.TransferSyntaxUID = syntax
+    data.PixelData = pydicom.encaps.encapsulate([packed])
+    data["PixelData"].is_undefined_length, data["PixelData"].VR = True, "OB"
+    pydicom.dcmwrite(path, data, implicit_vr=False, little_endian=True, force_encoding=True)
+    return path
+
+
+@pytest.mark.parametrize("intercept", [-1024, 0])
+@pytest.mark.parametrize(
+    ("syntax", "encode", "tolerance"),
+    [
+        ("51", partial(imagecodecs.jpeg8_encode, level=100, bitspersample=12), 2),
+        ("110", partial(imagecodecs.jpegxl_encode, lossless=True), 0),
+        ("201", partial(imagecodecs.htj2k_encode, reversible=True), 0),
+    ],
+)
+def test_12_bit_jpeg_jpeg_xl_and_htj2k(tmp_path, write_dicom, syntax, encode, tolerance, intercept):
+    path = write_dicom(tmp_path / "a", HU, RescaleIntercept=intercept, BitsStored=12, HighBit=11)
+    packed = encode((HU - intercept).astype(np.int16).view(np.uint16) & 0xFFF)
+    (series,) = read_series(compressed(path, f"1.2.840.10008.1.2.4.{syntax}", packed))
+    assert np.quantile(abs(series.hu[0] - HU), 0.99) <= tolerance
+
+
+@pytest.mark.parametrize(("syntax", "named"), [("51", "pip install imagecodecs"), ("102", "MPEG")])
+def test_an_absent_decoder_is_named(tmp_path, write_dicom, monkeypatch, syntax, named):
+    monkeypatch.setitem(sys.modules, "imagecodecs", None)
+    path = compressed(write_dicom(tmp_path / "a", HU), f"1.2.840.10008.1.2.4.{syntax}", b"xx")
+    with pytest.raises(InputError, match=named) as error:
+        read_series(path)[0].read([0])
+    assert "damaged" not in str(error.value)
 
 
 def test_an_enhanced_file_gives_its_frames(tmp_path, write_dicom):
@@ -184,10 +308,11 @@ def test_a_huge_image_is_refused_from_its_header(tmp_path, write_dicom):
         read_series(write_dicom(tmp_path / "a.dcm", HU, Rows=60_000))
 
 
-def test_values_that_cannot_be_hu_give_a_warning(tmp_path, write_dicom):
-    (series,) = read_series(write_dicom(tmp_path / "a.dcm", HU + 1024, RescaleIntercept=0))
-    with pytest.warns(UserWarning, match="do not look like HU"):
-        series.read([0])
+def test_stored_values_under_an_intercept_of_0_need_the_offset(tmp_path, write_dicom, body):
+    path = write_dicom(tmp_path / "a.dcm", body + 1024, RescaleIntercept=0)
+    with pytest.raises(InputError, match="hu_offset=-1024"):
+        read_series(path)
+    np.testing.assert_array_equal(read_series(path, hu_offset=-1024)[0].hu[0], body.round())
 
 
 def test_a_users_folder_named_dl_does_no_harm(tmp_path):

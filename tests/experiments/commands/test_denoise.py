@@ -69,10 +69,15 @@ def test_an_enhanced_file_keeps_each_frame_in_its_place(cli, plugin):
     shared = data.SharedFunctionalGroupsSequence[0]
     del shared.RealWorldValueMappingSequence
     shared.PixelValueTransformationSequence[0].RescaleType = "HU"
+    shared.CTImageFrameTypeSequence[0].FrameType = ["ORIGINAL", "PRIMARY", "VOLUME", "NONE"]
     data.save_as("a.dcm")
-    cli("denoise", "a.dcm", "b.dcm", *plugin("return scan.image + 7"))
+    cli("denoise", "a.dcm", "b.dcm", *plugin("return scan.image + 7"), "hu_offset=0")
     change = pydicom.dcmread("b.dcm").pixel_array - data.pixel_array
     assert set(np.unique(change)) == {0, 7} and (change[data.pixel_array > 1000] == 7).all()
+    for number, frame in enumerate(pydicom.dcmread("b.dcm").PerFrameFunctionalGroupsSequence, 1):
+        (source,) = frame.DerivationImageSequence[0].SourceImageSequence
+        assert source.ReferencedSOPInstanceUID == data.SOPInstanceUID
+        assert source.ReferencedFrameNumber == number
     assert not shutil.which("dciodvfy") or errors("b.dcm") <= errors("a.dcm")
 
 
@@ -164,6 +169,47 @@ def test_nifti_keeps_its_affine_axes_and_padding(order, cli, shifted, body):
     change = new.get_fdata().transpose(np.argsort(order)) - hu
     assert np.array_equal(new.affine, affine) and (change[hu > -900] == 7).all()
     assert not change[:3, :3].any()
+
+
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [("a.mhd", "1.3.mhd"), ("a.mha", "b.nhdr"), ("a.nrrd", "b.nrrd"), ("a.nii", "b.nii")],
+)
+def test_a_volume_comes_back_in_its_own_geometry_and_units(source, target, cli, shifted, body):
+    values = (np.stack([body[:, 4:] + z for z in range(3)]).round() + 1024) / 2
+    old = SimpleITK.GetImageFromArray(values)
+    old.SetSpacing((3, 2.5, 2)), old.SetOrigin((4, 5, 6))
+    old.SetDirection((0, 1, 0, -1, 0, 0, 0, 0, 1))
+    SimpleITK.WriteImage(old, source)
+    cli("denoise", source, target, *shifted, "hu_scale=2", "hu_offset=-1024")
+    new = SimpleITK.ReadImage(target)
+    for name in ("GetOrigin", "GetSpacing", "GetDirection"):
+        assert getattr(new, name)() == getattr(old, name)()
+    assert ((SimpleITK.GetArrayFromImage(new) - values)[values > 100] == 3.5).all()
+
+
+def test_dicom_of_stored_values_comes_back_as_stored_values(cli, shifted, write_dicom, body):
+    old = pydicom.dcmread(write_dicom(Path("a.dcm"), body + 1024, RescaleIntercept=0)).pixel_array
+    cli("denoise", "a.dcm", "b.dcm", *shifted, "hu_offset=-1024")
+    assert ((pydicom.dcmread("b.dcm").pixel_array - old)[old > 100] == 7).all()
+
+
+def test_every_phase_of_a_series_is_written(cli, write_dicom, body):
+    for k in range(6):
+        write_dicom(Path(f"ct/{k}.dcm"), body + k, z=k % 2, InstanceNumber=k + 1)
+    cli("denoise", "ct", "new", "--method", "fbp")
+    assert [len(series) for series in read_series("new")] == [2, 2, 2]
+
+
+def test_slices_along_another_axis_are_named_as_the_cause(cli, plugin, body):
+    hu = np.stack([body + z for z in range(20)], 2)
+    np.save("a.npy", hu)
+    assert "slice_axis=2" in cli("denoise", "a.npy", "b.npy", "pixel_mm=3", code=2)
+    ramp = plugin("return scan.image + torch.arange(96)")
+    cli("denoise", "a.npy", "b.npy", "pixel_mm=3", "slice_axis=2", *ramp)
+    assert (np.load("b.npy") - hu)[48, 30:60, 7] == pytest.approx(np.arange(30, 60), abs=1e-3)
+    nibabel.save(nibabel.Nifti1Image(hu[..., :3].transpose(0, 2, 1), np.eye(4)), "coronal.nii")
+    assert "coronal or sagittal" in cli("denoise", "coronal.nii", "b.nii", code=2)
 
 
 @pytest.mark.parametrize(

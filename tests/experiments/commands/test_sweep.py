@@ -196,6 +196,7 @@ def test_no_patient_detail_reaches_the_results_or_the_log(cli, write_dicom, body
         "PatientName": "Doe^Jane",
         "PatientID": "MRN4471",
         "PatientBirthDate": "19610307",
+        "PatientIdentityRemoved": None,
         "ReferringPhysicianName": "Roe^Richard",
     }
     write_dicom(tmp_path / "Doe Jane" / "MRN4471" / "a.dcm", body, **details)

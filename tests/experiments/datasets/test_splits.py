@@ -8,7 +8,7 @@ import pytest
 
 from frequencyct import read_series
 from frequencyct.experiments import load
-from frequencyct.experiments.datasets.splits import Splits
+from frequencyct.experiments.datasets.holdings import Folder
 
 TRAINED = "method=noise2inverse", "budget=smoke"
 END = "113686129632252779806152571225"
@@ -29,7 +29,7 @@ def test_a_test_patient_in_another_split_is_refused(
 
 def test_a_named_patient_is_matched_across_studies_and_not_named(sweep, splits, write_dicom, body):
     for split, study in (("train", "1.2.3"), ("test", "1.2.4")):
-        tags = {"PatientID": "MRN4471", "PatientName": "Doe^Jane", "StudyInstanceUID": study}
+        tags = {"PatientID": "MRN4471", "PatientIdentityRemoved": None, "StudyInstanceUID": study}
         write_dicom(splits / split / "x.dcm", body + len(split), **tags)
     output = sweep(*TRAINED, code=2)
     assert "both hold patient-" in output and "MRN" not in output
@@ -54,11 +54,11 @@ def test_a_converted_copy_is_found_by_its_pixels(sweep, splits):
     hu = read_series(splits / "test")[0].hu
     volume = nibabel.Nifti1Image(hu.T[::-1, ::-1], np.diag([3.0, 3, 1, 1]))
     nibabel.save(volume, splits / "train" / "copy.nii.gz")
-    assert "copy in train/ and 007 in test/ hold the same slice" in sweep(*TRAINED, code=2)
+    assert "and 007 of the test split hold the same slice" in sweep(*TRAINED, code=2)
 
 
 def test_the_shared_scan_in_the_real_folder_is_found(real_data):
-    with pytest.warns(UserWarning, match="QIN-LSC-0003 is left out of tune/: .* R_006's"):
-        tuning, training = map(Splits(real_data / "tcia").read, ("tune", "train"))
-    assert [one.patient for one in tuning.series] == ["A072894", "LIDC-IDRI-0003"]
+    with pytest.warns(UserWarning, match="is left out of tune/: its study is R_006's"):
+        tuning, training = map(Folder(real_data / "tcia", None).all, ("tune", "train"))
+    assert {s.patient_id or s.patient for s in tuning.series} == {"A072894", "LIDC-IDRI-0003"}
     assert len({one.patient for one in training.series}) == 5

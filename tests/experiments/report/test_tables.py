@@ -46,7 +46,7 @@ def test_a_method_that_does_nothing_or_loses_to_a_control_is_pointed_out(sweep, 
 
 @pytest.fixture
 def awkward_sweep(run, plugin, data, write_dicom, body):
-    write_dicom(data / "formula.dcm", body[::3, ::3], PatientID="=1+1")
+    write_dicom(data / "formula.dcm", body[::3, ::3] + 1, PatientID="=1+1")
     Path("mine.yaml").write_text("method: [fbp, mine]\nvariants: {'=<b>_%|[1]': {method: lowpass}}")
     data = data.rename("- [a]_%")
     options = f"methods.mine.note='{AWKWARD}'", "dose=0.5,0.25,0.1"
