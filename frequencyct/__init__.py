@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from frequencyct.dataset import Dataset
+    from frequencyct.dataset import Dataset, Patient
     from frequencyct.denoiser import ArrayDenoiser, Denoiser, Work
     from frequencyct.errors import Declined, InputError
     from frequencyct.io import read_series
@@ -23,6 +23,7 @@ __all__ = [
     "InputError",
     "Metric",
     "NoiseModel",
+    "Patient",
     "Scan",
     "Work",
     "create",
@@ -40,6 +41,7 @@ _HOMES = {
     "InputError": "errors",
     "Metric": "metrics",
     "NoiseModel": "noise_model",
+    "Patient": "dataset",
     "Scan": "scan",
     "Work": "denoiser",
     "create": "registry",

@@ -11,7 +11,7 @@ from frequencyct.experiments import console
 from frequencyct.experiments.commands.session import Session
 from frequencyct.experiments.config import overrides
 from frequencyct.experiments.config.paths import Paths
-from frequencyct.experiments.datasets.dataset import Dataset
+from frequencyct.experiments.datasets.dataset import SelectedDataset
 from frequencyct.experiments.datasets.lungs import Lungs
 from frequencyct.experiments.planning import photons
 from frequencyct.metrics import Scores
@@ -49,7 +49,7 @@ def calibrate(arguments: Sequence[str], paths: Paths, target: str | None, count:
 
 
 def _calibrate(
-    dataset: Dataset,
+    dataset: SelectedDataset,
     simulation: Simulation,
     protocol: str,
     dose: float | None,

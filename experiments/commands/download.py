@@ -90,10 +90,8 @@ def select(
     """The series to get. Mayo2020's patients also have projections, fifty times as large."""
     fixed: dict[Any, list[str]] = layout.splits([])
     if isinstance(layout, Open):
-        held = index[
-            index.SeriesInstanceUID.isin([row["series"] for row in layout.patients.values()])
-        ]
-        every = list(layout.patients)
+        held = index[index.SeriesInstanceUID.isin([row["series"] for row in layout.rows.values()])]
+        every = list(layout.rows)
     else:
         held = index[(index.collection_id == _COLLECTIONS[layout.name]) & (index.Modality == "CT")]
         if layout.has_pairs:

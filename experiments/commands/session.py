@@ -1,6 +1,7 @@
 """What `sweep`, `tune` and `calibrate` share: checking the input, then running what is missing."""
 
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 from frequencyct.errors import InputError
@@ -10,7 +11,7 @@ from frequencyct.experiments.config.experiment import compose, define
 from frequencyct.experiments.config.paths import Paths
 from frequencyct.experiments.config.tuned import Tuned
 from frequencyct.experiments.console import counted
-from frequencyct.experiments.datasets.dataset import GENERATED, Dataset
+from frequencyct.experiments.datasets.dataset import GENERATED, SelectedDataset
 from frequencyct.experiments.datasets.gather import gather
 from frequencyct.experiments.planning import disk
 from frequencyct.experiments.planning.estimate import Estimator
@@ -42,10 +43,13 @@ class Session:
         hydras = [text for text in arguments if text not in self.arguments]
         self.launcher = launcher_for(hydras, self.experiment.settings, debug, detach)
 
-    def datasets(self) -> dict[str, list[Dataset]]:
+    def datasets(self) -> dict[str, list[SelectedDataset]]:
         experiment = self.experiment
         names = {column.dataset: None for table in experiment.tables for column in table.columns}
-        return gather(list(names), self.paths, experiment.settings.split, experiment.selections)
+        chosen = experiment.settings.split, experiment.selections
+        found = gather(list(names), self.paths, *chosen, self.registry)
+        self.plugins_fine &= not any(dataset.failed for dataset in chain(*found.values()))
+        return found
 
     def planner(self, out: Path) -> Planner:
         store = Store(out)

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from frequencyct.dataset import Split as Split
 from frequencyct.errors import require
 
-Split = Literal["train", "tune", "test"]
 FOLDERS = "folders"
 """In place of a dataset's name: each folder that was given, as a dataset of its own."""
 

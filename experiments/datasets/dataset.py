@@ -33,7 +33,7 @@ GENERATED = ("demo", "task-phantom", "lung")
 _SHOWN = 10  # Patients that a message names.
 
 
-class Dataset:
+class SelectedDataset:
     """Headers are read when a split is first asked for.
 
     Attributes:
@@ -72,6 +72,11 @@ class Dataset:
             tries = product((self.patients(split), self.patients("train")), preferred)
             held = (tried for whose, tried in tries if holding.read(split, whose, tried).series)
             self.selection = next(held, self.selection)
+
+    @property
+    def failed(self) -> bool:
+        """Whether its class raised when it was asked for its patients."""
+        return isinstance(self.holding, Folder) and self.holding.failed
 
     @property
     def has_pairs(self) -> bool:
@@ -193,6 +198,8 @@ class Dataset:
         """Why there is nothing to score and how to mend it, or nothing."""
         if self.scored(real):
             return ""
+        if self.failed:
+            return "its class failed to list its patients."
         source = f" {self.layout.source}" if self.layout else ""
         if self._empty["test"]:
             return "its slices hold no object, only air or the couch. Check that they are in HU."

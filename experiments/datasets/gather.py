@@ -2,10 +2,7 @@
 
 import os
 import re
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from importlib.resources import files
+from collections.abc import Container, Mapping, Sequence
 from itertools import chain, count, zip_longest
 from pathlib import Path
 from typing import Any
@@ -14,64 +11,52 @@ from frequencyct import options
 from frequencyct.errors import InputError, require
 from frequencyct.experiments.config.paths import Paths
 from frequencyct.experiments.config.selection import FOLDERS, Selection, Split
-from frequencyct.experiments.datasets import holdings, slice_list
-from frequencyct.experiments.datasets.dataset import GENERATED, PATIENT_OPTIONS, Dataset
+from frequencyct.experiments.datasets import slice_list
+from frequencyct.experiments.datasets.dataset import GENERATED, PATIENT_OPTIONS, SelectedDataset
+from frequencyct.experiments.datasets.described import Described
+from frequencyct.experiments.datasets.generated import Demo, Phantom
 from frequencyct.experiments.datasets.holdings import Folder, Named, SeriesSource
-from frequencyct.experiments.datasets.layouts import LAYOUTS
-from frequencyct.experiments.datasets.lungs import Lungs
+from frequencyct.experiments.datasets.layouts import LAYOUTS, Layout
+from frequencyct.experiments.datasets.lungs import GeneratedLungs, Lungs
 from frequencyct.experiments.datasets.measured import Measured, holds_projections
-from frequencyct.io import Catalog, Series, read_series
-from frequencyct.simulate import lesions
+from frequencyct.experiments.datasets.search import search
+from frequencyct.registry import Registry
 
-_DEMO_FILE = "explicit_VR-UN.dcm"
 _UNNAMED = "data"
 
 
-class Demo(Folder):
-    def __init__(self) -> None:
-        super().__init__(Path(str(files("data_store"))) / "data" / _DEMO_FILE, None)
-        (self.series,) = read_series(self.root)
-        self._whole = Catalog([replace(self.series, patient="abdomen", patient_id="")], Counter())
-
-
-class Phantom(Folder):
-    def __init__(self) -> None:
-        super().__init__(Path(__file__), None)
-        hu, pixel_mm, self.rods = lesions.phantom()
-        shape, files = (len(hu), hu.shape[1]), (Path("phantom"),)
-        series = Series(
-            "water", "water", shape, pixel_mm, (0.0,), files, lambda at: hu[None][list(at)]
-        )
-        self._whole = Catalog([series], Counter())
-
-
+Classes = Mapping[str, type[Any]]
 Options = Mapping[str, Mapping[str, Any]]
 """Each dataset's options by its name, and every dataset's under the empty name."""
 
 
 def gather(
-    names: Sequence[str], paths: Paths, split: Split, chosen: Options
-) -> dict[str, list[Dataset]]:
+    names: Sequence[str], paths: Paths, split: Split, chosen: Options, registry: Registry
+) -> dict[str, list[SelectedDataset]]:
     """The datasets that each name stands for. ``split`` is the one that is scored."""
     listed = slice_list.read(paths.slices) if paths.slices else []
-    by_name = _by_name(names, paths, split, chosen)
+    classes = registry.datasets
+    registered = _registered([name for name in names if name in classes], paths, chosen, classes)
+    _require_data(names, paths, split, classes)
     found = {
-        name: [Dataset(name, source, split, _options(chosen, name), listed)]
-        for name, source in by_name.items()
+        name: [SelectedDataset(name, source, split, selected, listed)]
+        for name, (source, selected) in registered.items()
     }
+    known = {*classes, *_folder_names(paths)}
     if others := [name for name in names if name not in found]:
-        folders = _folders(others, paths, split, chosen, listed, {*found, *GENERATED})
+        folders = _folders(others, paths, split, chosen, listed, {*found, *GENERATED}, known)
         for name in others:
             found[name] = [folder for folder in folders if name in (FOLDERS, *folder.names)]
-            require(found[name], options.unknown("dataset", name, _folder_names(paths)))
+            require(found[name], options.unknown("dataset", name, known))
     else:
         require(not paths.low_dose, "--low-dose goes with your own folders: drop it, or dataset=")
     used = list(dict.fromkeys(dataset for name in names for dataset in found[name]))
-    known = {*LAYOUTS, "lung", *(name for dataset in used for name in dataset.names)}
+    known = {*classes, *(name for dataset in used for name in dataset.names)}
     for name in filter(None, chosen):
         options.require_known("dataset", name, known)
-    _check_patients(used, chosen)
-    _check_listed(used, listed)
+    _check_patients([dataset for dataset in used if not dataset.failed], chosen)
+    if not any(dataset.failed for dataset in used):
+        _check_listed(used, listed)
     return {name: found[name] for name in names}
 
 
@@ -79,26 +64,44 @@ def _options(chosen: Options, *names: str) -> dict[str, Any]:
     return {key: value for name in ("", *names) for key, value in chosen.get(name, {}).items()}
 
 
-def _by_name(
-    names: Sequence[str], paths: Paths, split: Split, chosen: Options
-) -> dict[str, SeriesSource]:
-    """The generated and the named datasets among ``names``."""
-    kinds: list[Callable[[], SeriesSource]] = [Demo, Phantom, Lungs]
-    makers = dict(zip(GENERATED, kinds, strict=True))
-    sources = {name: makers[name]() for name in names if name in makers}
-    named = [name for name in names if name in LAYOUTS]
-    if len(sources) == len(names) and "lung" not in sources:
+def _registered(
+    names: Sequence[str], paths: Paths, chosen: Options, classes: Classes
+) -> dict[str, tuple[SeriesSource, dict[str, Any]]]:
+    """For each name, where its series come from, and the options that are not its class's."""
+    places = search(paths.data, LAYOUTS) if LAYOUTS.keys() & names else {}
+    found: dict[str, tuple[SeriesSource, dict[str, Any]]] = {}
+    for name in names:
+        declared = options.declared(classes[name])
+        fields = {key: value for key, value in chosen.get(name, {}).items() if key in declared}
+        selected = _options({**chosen, name: _without(chosen.get(name, {}), fields)}, name)
+        reading = options.build(Selection, selected, f"datasets.{name}")
+        dataset = options.build(classes[name], fields, f"datasets.{name}")
+        if isinstance(dataset, Layout):
+            source: SeriesSource = Named(dataset, places[name], reading)
+        elif isinstance(dataset, GeneratedLungs):  # `dataset.size` sets its size too.
+            selected |= fields
+            source = Lungs(GeneratedLungs(fields.get("size", reading.size)))
+        else:
+            source = Described(dataset, paths.data, reading)
+        found[name] = source, selected
+    return found
+
+
+def _without(values: Mapping[str, Any], names: Container[str]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if name not in names}
+
+
+def _require_data(names: Sequence[str], paths: Paths, split: Split, classes: Classes) -> None:
+    """Named datasets may all be absent only beside a dataset that needs no --data."""
+    if set(names) <= {Demo.name, Phantom.name}:
         require(not paths.data, f"{names[0]} brings its own slice: drop it, or drop --data")
         require(split == "test", f"the demo has no {split} patients. Give a folder with --data.")
-    hints = "".join(f" {LAYOUTS[name].title}: {LAYOUTS[name].source}" for name in named)
+    named = [LAYOUTS[name] for name in names if name in LAYOUTS]
+    hints = "".join(f" {layout.title}: {layout.source}" for layout in named)
     require(
-        paths.data or (sources and len(sources) + len(named) == len(names)),
+        paths.data or (set(names) <= classes.keys() and len(named) < len(names)),
         f"this experiment needs slices: give a folder with --data DIR.{hints}",
     )
-    places = holdings.search(paths.data) if named else {}
-    for name in named:
-        sources[name] = Named(LAYOUTS[name], places[name], Selection(**_options(chosen, name)))
-    return sources
 
 
 def _folders(
@@ -108,7 +111,8 @@ def _folders(
     chosen: Options,
     listed: Sequence[slice_list.Listed],
     taken: set[str],
-) -> list[Dataset]:
+    known: set[str],
+) -> list[SelectedDataset]:
     """The --data folders that are asked for. One that may be named after a person is `data`."""
     require(
         len(paths.low_dose) in (0, len(paths.data)),
@@ -118,9 +122,9 @@ def _folders(
     # A mistyped name should not cost a pass over every header.
     by_label = [name for name in names if name not in (FOLDERS, *_folder_names(paths))]
     for name in by_label:
-        unknown = options.unknown("dataset", name, _folder_names(paths))
+        unknown = options.unknown("dataset", name, known)
         require(re.fullmatch(rf"{_UNNAMED}(-\d+)?", name), unknown)
-    datasets: list[Dataset] = []
+    datasets: list[SelectedDataset] = []
     given_names, labels = set[str](), set(taken)
     for root in {root.resolve(): root for root in lows}.values():
         asked = [name for name in names if name in _names_of(root)]
@@ -135,7 +139,7 @@ def _folders(
         others = _folder_names(paths) - {given_name}
         label = _unused(_UNNAMED, labels | others, len(datasets)) if hidden else given_name
         labels.add(label)
-        dataset = Dataset(
+        dataset = SelectedDataset(
             label, folder, split, _options(chosen, label, given_name), listed, given_name
         )
         require(
@@ -154,7 +158,7 @@ def _names_of(root: Path) -> list[str]:
 
 
 def _folder_names(paths: Paths) -> set[str]:
-    return {*LAYOUTS, *(name for root in paths.data for name in _names_of(root))}
+    return {name for root in paths.data for name in _names_of(root)}
 
 
 def _unused(name: str, taken: set[str], earlier: int) -> str:
@@ -163,7 +167,7 @@ def _unused(name: str, taken: set[str], earlier: int) -> str:
     return next(tried for tried in chain([name], numbered) if tried not in taken)
 
 
-def _check_patients(datasets: Sequence[Dataset], chosen: Options) -> None:
+def _check_patients(datasets: Sequence[SelectedDataset], chosen: Options) -> None:
     """A patient who is named must be in a dataset that the option is for."""
     for name, values in chosen.items():
         meant = [dataset for dataset in datasets if name in ("", *dataset.names)]
@@ -175,12 +179,12 @@ def _check_patients(datasets: Sequence[Dataset], chosen: Options) -> None:
                     raise InputError(f"{option}: {_unknown_patient(patient, known)}")
 
 
-def _holds(dataset: Dataset, split: Split, patient: str) -> bool:
+def _holds(dataset: SelectedDataset, split: Split, patient: str) -> bool:
     labels = dataset.labels(split, [patient])
     return bool(dataset.holding.read(split, labels, Selection()).series)
 
 
-def _known(dataset: Dataset, split: Split) -> list[str]:
+def _known(dataset: SelectedDataset, split: Split) -> list[str]:
     if isinstance(dataset.holding, Named):
         return list(dataset.holding.places)
     return dataset.holding.patients(split) or dataset.holding.patients("test")
@@ -192,7 +196,7 @@ def _unknown_patient(patient: str, labels: set[str]) -> str:
     return options.unknown("patient", patient, labels) + hint
 
 
-def _check_listed(datasets: Sequence[Dataset], listed: Sequence[slice_list.Listed]) -> None:
+def _check_listed(datasets: Sequence[SelectedDataset], listed: Sequence[slice_list.Listed]) -> None:
     if not listed:
         return
     picks = [

@@ -1,7 +1,6 @@
 """Where a dataset's series come from: a folder as it is, or a named dataset under some folders."""
 
-import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -11,16 +10,14 @@ from typing import Protocol
 
 from frequencyct.errors import require
 from frequencyct.experiments.config.selection import Selection, Split
-from frequencyct.experiments.datasets.layouts import LAYOUTS, LOW, Layout
+from frequencyct.experiments.datasets.layouts import LOW, Layout
+from frequencyct.experiments.datasets.search import Places
 from frequencyct.experiments.datasets.splits import Splits, split_folders
 from frequencyct.io import Catalog, Series, find_series, slice_pairs
 from frequencyct.io.dicom_file import Frame, read_header
 from frequencyct.io.folder import catalogue, walk
 from frequencyct.io.hounsfield import Rescale
 from frequencyct.simulate.lesions import Mark
-
-Places = dict[str, list[Path]]
-"""Each patient's folders and files."""
 
 _UNWANTED = "another thickness or kernel"
 _WORTH_A_LOOK = 20  # Files in a folder.
@@ -47,6 +44,7 @@ class Folder:
     """
 
     rods: Sequence[Mark] = ()
+    failed = False
 
     def __init__(self, root: Path, low: Path | None, reading: Selection = _DEFAULTS) -> None:
         self.root, self._reading, folders = root, reading, split_folders(root)
@@ -181,44 +179,3 @@ class Named:
             if selection.admits(series) and (instances is None or series.instances)
         ]
         return replace(catalog, series=public)
-
-
-def search(roots: Sequence[Path]) -> dict[str, Places]:
-    """Where each layout's patients may be, by the names of folders and files alone."""
-    found: dict[str, Places] = {name: defaultdict(list) for name in LAYOUTS}
-    seen: set[Path] = set()
-
-    def claim(path: Path, root: Path, is_folder: bool) -> bool:
-        patients = {
-            name: layout.patient_of_folder(path.name)
-            if is_folder
-            else layout.patient_of_file(path, root)
-            for name, layout in LAYOUTS.items()
-        }
-        for name, patient in patients.items():
-            if patient:
-                found[name][patient].append(path)
-        return any(patients.values())
-
-    def visit(folder: Path, root: Path) -> None:
-        if (real := folder.resolve()) in seen:
-            return
-        seen.add(real)
-        with os.scandir(folder) as listing:
-            entries = sorted((entry.name, entry.is_dir()) for entry in listing)
-        for name, is_folder in entries:
-            path = folder / name
-            if name.startswith(".") or claim(path, root, is_folder):
-                continue
-            # A data disk holds folders that are not the user's, such as lost+found.
-            if is_folder and os.access(path, os.R_OK | os.X_OK):
-                visit(path, root)
-
-    for given in roots:
-        require(
-            given.is_dir(), f"--data {given} is no folder. Give the one that holds the datasets."
-        )
-        root = Path(os.path.normpath(given.absolute()))
-        if not claim(root, root, True):
-            visit(root, root)
-    return found

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from importlib.resources import files
@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from frequencyct import keys
-from frequencyct.experiments.config.selection import Split
+from frequencyct.dataset import Dataset, Patient, Split
+from frequencyct.experiments.datasets.search import search
 from frequencyct.io.dicom_file import Frame
 from frequencyct.io.volume_files import SUFFIX
 
@@ -18,8 +19,10 @@ LOW = "low"
 """The description that `Layout.adapt` gives to real low-dose frames."""
 
 
-class Layout:
+class Layout(Dataset):
     """A public dataset as its users receive it.
+
+    Beyond listing its patients, it knows which of their series are its own, and their doses.
 
     Attributes:
         pattern: A patient's ID, as a folder's name.
@@ -29,7 +32,7 @@ class Layout:
         published: The dataset whose published values stand beside its scores.
     """
 
-    name: ClassVar[str]
+    public = True
     title: ClassVar[str]
     source: ClassVar[str]
     defaults: ClassVar[Mapping[str, Any]]
@@ -38,7 +41,15 @@ class Layout:
     prefers: ClassVar[Sequence[Mapping[str, Any]]] = ()
     has_pairs: ClassVar[bool] = False
 
+    def patients(self, folders: Sequence[Path]) -> Iterator[Patient]:
+        places = search(folders, LAYOUTS)[self.name]
+        fixed = self.splits(sorted(places))
+        # Tuning patients may be training patients too. Then they are listed as tuning patients.
+        splits = {patient: split for split in sorted(fixed) for patient in fixed[split]}
+        return (Patient(name, places[name], splits[name]) for name in splits if name in places)
+
     def patient_of_folder(self, name: str) -> str | None:
+        """The patient whose folder has this name, if it is one of this dataset."""
         return name.upper() if re.fullmatch(self.pattern or "(?!)", name, re.IGNORECASE) else None
 
     def patient_of_file(self, path: Path, root: Path) -> str | None:
@@ -46,6 +57,7 @@ class Layout:
         return None
 
     def splits(self, found: Sequence[str]) -> dict[Split, list[str]]:
+        """The fixed patients of each split. ``found`` are those that the user holds."""
         raise NotImplementedError
 
     def adapt(self, frame: Frame, patient: str) -> Frame | str:
@@ -185,24 +197,25 @@ class Open(Layout):
     defaults = {"slices_per_patient": 1}
 
     @cached_property
-    def patients(self) -> dict[str, dict[str, str]]:
+    def rows(self) -> dict[str, dict[str, str]]:
+        """Each patient's split, series and slices."""
         text = files(__package__).joinpath("open.csv").read_text()
         return {row["patient"]: row for row in csv.DictReader(text.splitlines())}
 
     def patient_of_folder(self, name: str) -> str | None:
-        return name if name in self.patients else None
+        return name if name in self.rows else None
 
     def splits(self, found: Sequence[str]) -> dict[Split, list[str]]:
         splits: tuple[Split, ...] = ("test", "train", "tune")
-        return {s: [p for p, row in self.patients.items() if row["split"] == s] for s in splits}
+        return {s: [p for p, row in self.rows.items() if row["split"] == s] for s in splits}
 
     def adapt(self, frame: Frame, patient: str) -> Frame | str:
-        wanted = frame.series == self.patients[patient]["series"]
+        wanted = frame.series == self.rows[patient]["series"]
         return super().adapt(frame, patient) if wanted else "not of the open set"
 
     def instances(self, patient: str) -> set[str]:
-        root = self.patients[patient]["series"].rpartition(".")[0]
-        return {f"{root}.{end}" for end in self.patients[patient]["instances"].split()}
+        root = self.rows[patient]["series"].rpartition(".")[0]
+        return {f"{root}.{end}" for end in self.rows[patient]["instances"].split()}
 
 
 LAYOUTS = {layout.name: layout for layout in (Mayo2016(), Mayo2020(), LIDC(), CTSpine1K(), Open())}

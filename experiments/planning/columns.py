@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from frequencyct.errors import require
 from frequencyct.experiments.config.experiment import ColumnSpec, TableSpec
-from frequencyct.experiments.datasets.dataset import Dataset
+from frequencyct.experiments.datasets.dataset import SelectedDataset
 from frequencyct.experiments.datasets.lungs import Lungs
 from frequencyct.experiments.datasets.measured import Measured
 from frequencyct.simulate import phase_contrast
@@ -15,7 +15,7 @@ from frequencyct.simulate import phase_contrast
 class Placed(NamedTuple):
     """A column on one dataset."""
 
-    dataset: Dataset
+    dataset: SelectedDataset
     asked: ColumnSpec
 
     @property
@@ -45,7 +45,7 @@ def on_lungs(placed: Placed) -> ColumnSpec:
     return placed.asked._replace(simulation=asdict(simulation), label="")
 
 
-def place(grid: TableSpec, datasets: Mapping[str, Sequence[Dataset]]) -> list[Placed]:
+def place(grid: TableSpec, datasets: Mapping[str, Sequence[SelectedDataset]]) -> list[Placed]:
     """Each folder's columns stay together. A dataset that has no real pairs has no such column."""
     every = [Placed(one, asked) for asked in grid.columns for one in datasets[asked.dataset]]
     if len({asked.dataset for asked in grid.columns}) == 1:

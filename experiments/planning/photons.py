@@ -15,7 +15,7 @@ from frequencyct import keys
 from frequencyct.errors import InputError, require
 from frequencyct.experiments import console
 from frequencyct.experiments.datasets import published
-from frequencyct.experiments.datasets.dataset import Dataset
+from frequencyct.experiments.datasets.dataset import SelectedDataset
 from frequencyct.experiments.datasets.selection import Pick
 from frequencyct.experiments.store.plan import FITTED
 from frequencyct.experiments.store.store import Store
@@ -32,7 +32,7 @@ _RANGE = (1e3, 1e10)
 Chosen = list[tuple[Pick, int]]
 
 
-def sample(dataset: Dataset, real: bool, count: int) -> Chosen:
+def sample(dataset: SelectedDataset, real: bool, count: int) -> Chosen:
     """Slices of the training and tuning patients in turn, from the feet to the head."""
     picks = {pick.series.patient: pick for pick in reversed(dataset.outside_test(real))}
     order = [picks[patient] for patient in sorted(picks)]
@@ -112,7 +112,7 @@ class Calibrations:
         self._store, self._new = store, dict[str, Photons]()
         self.pending: set[str] = set()
 
-    def of(self, dataset: Dataset, given: dict[str, Any], fit: bool) -> Photons:
+    def of(self, dataset: SelectedDataset, given: dict[str, Any], fit: bool) -> Photons:
         """``given`` has the simulation's options. Without ``fit`` a count may be a stand-in."""
         photons = dataset.chosen.get("photons") or given.get("photons")
         if photons and photons != "auto":
@@ -151,14 +151,16 @@ class Calibrations:
             self._store.write_calibration(key, list(photons))
 
 
-def published_fbp(dataset: Dataset) -> Any:
+def published_fbp(dataset: SelectedDataset) -> Any:
     """Its published FBP rows at simulated doses, lowest first: there noise outweighs blur most."""
     own = dataset.layout and dataset.layout.name == dataset.layout.published
     rows = published.of(dataset.name if own else None, method="fbp")
     return rows[rows.dose != "real"].astype({"dose": float}).sort_values("dose")
 
 
-def _fitted(dataset: Dataset, chosen: Chosen, simulation: Simulation, targets: Any) -> Photons:
+def _fitted(
+    dataset: SelectedDataset, chosen: Chosen, simulation: Simulation, targets: Any
+) -> Photons:
     require(chosen, "it has no patient outside the test set")
     console.err.print(f"{dataset.name}: fitting the photon count on {describe(chosen)}.")
     rig, where = Rig(chosen, simulation), f"on {describe(chosen)} outside the test set"

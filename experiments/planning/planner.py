@@ -10,7 +10,7 @@ from frequencyct.errors import InputError, require
 from frequencyct.experiments.config.experiment import Experiment
 from frequencyct.experiments.config.overrides import MAX_CELLS
 from frequencyct.experiments.config.variants import RowSpec
-from frequencyct.experiments.datasets.dataset import Dataset
+from frequencyct.experiments.datasets.dataset import SelectedDataset
 from frequencyct.experiments.datasets.lungs import Lungs, Specimen
 from frequencyct.experiments.datasets.measured import Sinograms
 from frequencyct.experiments.planning import disk
@@ -33,7 +33,7 @@ class Planner:
     def __init__(
         self,
         experiment: Experiment,
-        datasets: Mapping[str, Sequence[Dataset]],
+        datasets: Mapping[str, Sequence[SelectedDataset]],
         store: Store,
         control: Variant,
         regions: dict[str, dict[str, Any]],
@@ -133,7 +133,9 @@ class Planner:
             plan.conditions[index : index + 1] = [condition]
         return Column(placed.dataset.name, index, photons.basis, absent)
 
-    def _sources(self, dataset: Dataset, real: bool, variants: list[Variant]) -> Iterator[Source]:
+    def _sources(
+        self, dataset: SelectedDataset, real: bool, variants: list[Variant]
+    ) -> Iterator[Source]:
         scopes = {scope(self.experiment, v) for v in variants}
         stacked = {scope(self.experiment, v) for v in variants if v.fits_on_stacks}
         stacks = "volume" in stacked or any("stack" in v.needs for v in variants)

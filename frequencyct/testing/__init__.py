@@ -5,10 +5,11 @@ from collections.abc import Callable
 from typing import Any
 
 from frequencyct import options, registry
+from frequencyct.dataset import Dataset
 from frequencyct.denoiser import Budget, Denoiser
 from frequencyct.metrics import Metric
 from frequencyct.noise_model import NoiseModel
-from frequencyct.testing import methods, metrics, noise_models
+from frequencyct.testing import datasets, methods, metrics, noise_models
 from frequencyct.testing.scans import CASES, make_scan
 from frequencyct.testing.verdicts import Finding
 
@@ -18,6 +19,7 @@ _CHECKS: dict[type, Callable[[Any], list[Finding]]] = {
     Denoiser: methods.findings,
     Metric: metrics.findings,
     NoiseModel: noise_models.findings,
+    Dataset: datasets.findings,
 }
 
 

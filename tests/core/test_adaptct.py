@@ -9,7 +9,7 @@ from scipy import ndimage, stats
 from skimage.transform import resize
 
 from frequencyct import InputError, Scan, create, score, testing
-from frequencyct.experiments.datasets.gather import Demo
+from frequencyct.experiments.datasets.generated import Demo
 from frequencyct.methods.adaptct import FOR_VIEWING, pilot, rays
 from frequencyct.methods.adaptct.evidence import FromImage, FromRays
 from frequencyct.methods.adaptct.groups import filter_groups

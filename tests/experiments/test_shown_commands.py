@@ -70,7 +70,7 @@ def shown():
 def files(splits, archives, anatomy, write_dicom, lungs):
     """What the docs' commands name. `splits` is their ct."""
     layout = LAYOUTS["open"]
-    for patient, row in layout.patients.items():
+    for patient, row in layout.rows.items():
         if row["split"] != "test" or patient == "R_006":
             for z, instance in enumerate(sorted(layout.instances(patient))[:2]):
                 tags = {"SeriesInstanceUID": row["series"], "SOPInstanceUID": instance}

@@ -9,7 +9,7 @@ import numpy as np
 from skimage.transform import resize
 
 from frequencyct import Geometry
-from frequencyct.experiments.datasets.gather import Demo
+from frequencyct.experiments.datasets.generated import Demo
 from frequencyct.io.dicom_file import pydicom, uid
 from frequencyct.io.series import Pixels, Series
 

@@ -33,7 +33,7 @@ def test_the_fixed_patients_are_in_the_index_and_no_projections_are_taken(client
         "mayo2020": (40, 20),
     }
     assert set(found["mayo2020"].sop_class_name) == {"CT Image Storage"}
-    assert set(found["open"].PatientID) == set(LAYOUTS["open"].patients)
+    assert set(found["open"].PatientID) == set(LAYOUTS["open"].rows)
     assert len(select(client.index, LAYOUTS["lidc"], "test", ())) == 10
 
 

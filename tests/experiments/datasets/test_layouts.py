@@ -157,10 +157,10 @@ def test_the_open_set_is_its_listed_slices_however_many_are_there(
 ):
     listed = pd.read_csv(real_data / "tcia" / "MANIFEST.csv")
     layout = LAYOUTS["open"]
-    assert {p: layout.instances(p) for p in layout.patients} == {
+    assert {p: layout.instances(p) for p in layout.rows} == {
         patient: set(own.sop_instance_uid) for patient, own in listed.groupby("patient")
     }
-    series = layout.patients["R_006"]["series"]
+    series = layout.rows["R_006"]["series"]
     write_dicom(Path("more/R_006/a.dcm"), body, PatientID="R_006", SeriesInstanceUID=series)
     output = run("experiment=open", "--data", real_data, "--data", "more", "--dry-run")
     assert "24 slices of 11 patients in the test" in output and "495 cells" in output

@@ -1,0 +1,58 @@
+"""Finding the named datasets' patients under some folders."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from frequencyct.errors import require
+
+if TYPE_CHECKING:
+    from frequencyct.experiments.datasets.layouts import Layout
+
+Places = dict[str, list[Path]]
+"""Each patient's folders and files."""
+
+
+def search(roots: Sequence[Path], layouts: Mapping[str, Layout]) -> dict[str, Places]:
+    """Where each layout's patients may be, by the names of folders and files alone."""
+    found: dict[str, Places] = {name: defaultdict(list) for name in layouts}
+    seen: set[Path] = set()
+
+    def claim(path: Path, root: Path, is_folder: bool) -> bool:
+        patients = {
+            name: layout.patient_of_folder(path.name)
+            if is_folder
+            else layout.patient_of_file(path, root)
+            for name, layout in layouts.items()
+        }
+        for name, patient in patients.items():
+            if patient:
+                found[name][patient].append(path)
+        return any(patients.values())
+
+    def visit(folder: Path, root: Path) -> None:
+        if (real := folder.resolve()) in seen:
+            return
+        seen.add(real)
+        with os.scandir(folder) as listing:
+            entries = sorted((entry.name, entry.is_dir()) for entry in listing)
+        for name, is_folder in entries:
+            path = folder / name
+            if name.startswith(".") or claim(path, root, is_folder):
+                continue
+            # A data disk holds folders that are not the user's, such as lost+found.
+            if is_folder and os.access(path, os.R_OK | os.X_OK):
+                visit(path, root)
+
+    for given in roots:
+        require(
+            given.is_dir(), f"--data {given} is no folder. Give the one that holds the datasets."
+        )
+        root = Path(os.path.normpath(given.absolute()))
+        if not claim(root, root, True):
+            visit(root, root)
+    return found
