@@ -16,7 +16,10 @@ MAX_PHOTONS = 1e15  # Well inside what NumPy's Poisson sampler takes.
 
 @dataclass(frozen=True)
 class CountModel:
-    """N = Poisson(photons exp(-p)) + Normal(0, electronic_variance); y = -ln(max(N, 1) / photons).
+    """Quantum and electronic noise on a ray with the true line integral p.
+
+    The count is N = Poisson(photons exp(-p)) + Normal(0, electronic_variance), and the measured
+    line integral is y = -ln(max(N, 1) / photons).
 
     Attributes:
         photons: The mean count of a ray through air, at this scan's dose.
@@ -37,7 +40,7 @@ class CountModel:
         )
 
     def counts(self, line_integrals: Array, seed: int) -> Array:
-        """One draw of N, before the floor."""
+        """Draw the counts N. They may be below 1, or negative."""
         # NumPy freezes RandomState's samplers, unlike Generator's: a seed keeps its noise.
         random = np.random.RandomState(np.random.PCG64(seed))
         mean = self.photons * np.exp(-line_integrals.astype(np.float64))
@@ -45,15 +48,15 @@ class CountModel:
         return np.asarray(random.poisson(mean) + readout)
 
     def measure(self, line_integrals: Array, seed: int) -> NDArray[np.float32]:
-        """One draw of y."""
+        """Draw the measured line integrals y."""
         counts = np.maximum(self.counts(line_integrals, seed), 1)
         return np.asarray(np.log(self.photons / counts), np.float32)
 
     def variance(self, line_integrals: Array) -> Array:
-        """The variance of y.
+        """The variance of the measured line integral y, for each true one.
 
-        That is (N + electronic_variance) / N^2 at a high mean count N. Under starvation the floor
-        holds it near 1, so it is integrated numerically, with normal counts.
+        That is (N + electronic_variance) / N^2 at a high mean count N. Under photon starvation
+        the floor of 1 count holds it near 1, so it is integrated numerically, with normal counts.
         """
         mean = np.geomspace(1e-2, 100 * self.photons, 256)
         normal = ndtri((np.arange(1024) + 0.5) / 1024)[:, None]

@@ -20,13 +20,13 @@ _FADE = (0.35, 0.65)  # In cycles a pixel.
 
 
 def _sharp(f: Array, pixel: float) -> Array:
-    """Undoes linear interpolation, two sincs, and a pixel's width, up to what the grid can hold."""
+    """The inverse of the MTF of linear interpolation and of a pixel, up to the image's Nyquist."""
     f = np.minimum(f, 1) / 2
-    held = np.interp(f * pixel, _FADE, (1, 0))
-    return np.asarray(held / (np.sinc(f) ** 2 * np.sinc(np.minimum(f * pixel, _FADE[1]))))
+    fade = np.interp(f * pixel, _FADE, (1, 0))
+    return np.asarray(fade / (np.sinc(f) ** 2 * np.sinc(np.minimum(f * pixel, _FADE[1]))))
 
 
-# Of the frequency, with the detector's Nyquist frequency as 1, and of a pixel's width in bins.
+# Each takes the frequency, with the detector's Nyquist frequency as 1, and a pixel's width in bins.
 WINDOWS: dict[Window, Callable[[Array, float], Array]] = {
     "ramp": lambda f, _: np.ones_like(f),
     "shepp-logan": lambda f, _: np.sinc(f / 2),
@@ -52,7 +52,10 @@ def blended(array: torch.Tensor, width: int, axis: int) -> torch.Tensor:
 def filter_views(
     sinogram: torch.Tensor, geometry: Geometry, window: Window, cutoff: float
 ) -> torch.Tensor:
-    """Convolve each view with the windowed ramp, for a bin pitch of 1."""
+    """Convolve each view of (..., views, bins) with the windowed ramp filter, for a pitch of 1.
+
+    ``cutoff`` is where the window ends, as a fraction of the detector's Nyquist frequency.
+    """
     require(window in WINDOWS, f"unknown window {window!r}; choose from {', '.join(WINDOWS)}")
     require(0 < cutoff <= 1, f"cutoff must be above 0 and at most 1, got {cutoff}")
     pixel, padding = min(geometry.pixel_mm) / geometry.pitch_mm, geometry.padding

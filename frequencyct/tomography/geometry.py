@@ -1,7 +1,8 @@
 """Where the pixels, the source and the detector are.
 
-x runs along an image's columns and y runs up, against its rows, from the image's centre. At
-angle t the detector's axis is (cos t, sin t) and the central ray travels along (-sin t, cos t).
+x runs along an image's columns and y runs up, against its rows, from the isocentre, which is the
+image's centre. At the view angle t the detector's axis is (cos t, sin t), and the central ray
+travels along (-sin t, cos t). Lengths are in mm and angles in radians.
 """
 
 from __future__ import annotations
@@ -31,7 +32,7 @@ class Geometry:
         angles: Each view's angle in radians.
         bins: The number of detector bins.
         bin_mm: A bin's width, on the detector.
-        source_mm: From the source to the rotation centre. None in parallel beam.
+        source_mm: From the source to the isocentre. None in parallel beam.
         detector_mm: From the source to the detector. None in parallel beam.
         offset_mm: How far the detector's middle lies from the central ray, along its axis.
         partial: Whether FBP takes views that fall short of a full turn, or in parallel beam of a
@@ -85,7 +86,7 @@ class Geometry:
         source_mm: float = 595.0,
         detector_mm: float = 1085.6,
     ) -> Geometry:
-        """Evenly spaced views onto a detector that just covers the image's diagonal."""
+        """Make a scan of evenly spaced views, with a detector that spans the image's diagonal."""
         require(beam in ("fan", "parallel"), f"beam must be fan or parallel, got {beam!r}")
         _check_rays(views, bins)
         pixel = _pixel_pair(pixel_mm)
@@ -99,14 +100,17 @@ class Geometry:
 
     @property
     def views(self) -> int:
+        """The number of views."""
         return len(self.angles)
 
     @property
     def sinogram_shape(self) -> tuple[int, int]:
+        """(views, bins)."""
         return self.views, self.bins
 
     @property
     def beam(self) -> Beam:
+        """Either ``parallel`` or ``fan``."""
         return "parallel" if self.source_mm is None else "fan"
 
     @property
@@ -116,11 +120,12 @@ class Geometry:
 
     @property
     def magnification(self) -> float:
+        """From the isocentre to the detector: detector_mm / source_mm, or 1 in parallel beam."""
         return 1.0 if self.detector_mm is None else self.detector_mm * self.divergence
 
     @property
     def pitch_mm(self) -> float:
-        """A bin's width as seen at the rotation centre."""
+        """A bin's width as seen at the isocentre."""
         return self.bin_mm / self.magnification
 
     @property
@@ -129,7 +134,7 @@ class Geometry:
         return _closes(self.angles, 2 * math.pi)
 
     def bin_positions(self) -> NDArray[np.float64]:
-        """Each bin's middle in mm, as seen at the rotation centre."""
+        """Each bin's middle in mm, as seen at the isocentre."""
         return centred(self.bins, self.pitch_mm) + self.offset_mm / self.magnification
 
     @property
@@ -138,25 +143,29 @@ class Geometry:
         return 0.0 if _closes(self.angles, math.pi) else max(180 - math.degrees(self._arc()[2]), 0)
 
     def field_of_view(self) -> NDArray[np.bool_]:
-        """The pixels that every view sees."""
+        """A mask of the pixels that every view sees."""
         reach = np.abs(self.bin_positions()[[0, -1]]).min() + self.pitch_mm / 2
         radius = reach / math.hypot(1, reach * self.divergence)
         return np.asarray(np.hypot(*self.pixel_positions()) <= radius)
 
     def ray_weights(self) -> NDArray[np.float64]:
-        """`view_weights` for each bin, or for a ``partial`` arc those of Noo et al. (2002)."""
+        """Each ray's weight in FBP, in radians: (views, bins).
+
+        On a full arc they are the `view_weights`. On a ``partial`` one, a ray with the taper c and
+        its opposite with c' share their view's arc as c / (c + c'): Noo et al. (2002).
+        """
         if not self.partial or _closes(self.angles, self._period):
             return np.repeat(self.view_weights()[:, None], self.bins, 1)
         along, arcs, span = self._arc()
 
-        def trust(angle: NDArray[np.float64]) -> NDArray[np.float64]:
+        def taper(angle: NDArray[np.float64]) -> NDArray[np.float64]:
             inside = np.minimum(angle, span - angle) / min(span / 4, math.radians(30))
             return np.asarray(np.sin(np.pi / 2 * inside.clip(0, 1)) ** 2)
 
         fan = np.arctan(self.bin_positions() * self.divergence)
-        own = trust(along[:, None]) + 1e-12
-        opposite = trust((along[:, None] + math.pi - 2 * fan) % (2 * math.pi))
-        return np.asarray(arcs[:, None] * own / (own + opposite))
+        direct = taper(along[:, None]) + 1e-12
+        opposite = taper((along[:, None] + math.pi - 2 * fan) % (2 * math.pi))
+        return np.asarray(arcs[:, None] * direct / (direct + opposite))
 
     def _arc(self) -> tuple[NDArray[np.float64], NDArray[np.float64], float]:
         """For an open arc: each view's angle from its start, each view's share, and its length."""
@@ -174,7 +183,7 @@ class Geometry:
         return math.pi if self.beam == "parallel" else 2 * math.pi
 
     def view_weights(self) -> NDArray[np.float64]:
-        """The share of the angular range that each view stands for. They sum to pi."""
+        """The angle in radians that each view stands for in FBP. They sum to pi."""
         period = self._period
         require(
             _closes(self.angles, period),
@@ -194,7 +203,7 @@ class Geometry:
         return replace(self, angles=_floats(np.array(self.angles)[index]))
 
     def binned(self, factor: int) -> Geometry:
-        """Bins and pixels ``factor`` times as wide, and the same views.
+        """The same scan with bins and pixels that are ``factor`` times as wide.
 
         Bin k stands for bins ``factor * k`` to ``factor * (k + 1) - 1``; any left over at the
         end are dropped. The image keeps its centre.

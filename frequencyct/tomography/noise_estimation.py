@@ -1,4 +1,4 @@
-"""Reading the noise off one sinogram, or one image."""
+"""Estimating the noise from a single sinogram, or a single image."""
 
 import numpy as np
 import scipy
@@ -14,7 +14,7 @@ _PATCH = 16
 
 
 def smoothed(sinogram: Array) -> Array:
-    """Line integrals with little noise. Counts are averaged, since their noise has no bias."""
+    """The line integrals averaged over 5 views and 3 bins, before the logarithm to avoid bias."""
     transmission = scipy.ndimage.uniform_filter(np.exp(-sinogram.astype(np.float64)), (5, 3))
     return np.asarray(-np.log(np.maximum(transmission, 1e-30)))
 
@@ -75,7 +75,7 @@ def estimate_exposure(intensities: Array) -> CountModel:
 
 
 class FlatPatches:
-    """An image's flattest patches that lie inside ``body``, which hold little but noise.
+    """The most uniform ROIs of an image inside the mask ``body``. They hold little but noise.
 
     They are chosen by their coarse structure, with a limit wide enough to admit most that hold
     only noise. Noise much coarser than a patch is missed, and fine anatomy is counted as noise.
@@ -92,14 +92,17 @@ class FlatPatches:
         self._chosen = candidates[structure[candidates] <= limit]
 
     def power(self, image: Array) -> Array:
-        """The mean of |DFT|^2 / pixels over these patches of any image of that shape."""
+        """The 2-D NPS in these patches of any image of that shape: the mean of |DFT|^2 / pixels.
+
+        It is in the image's unit squared, for a pixel size of 1, so its mean is the variance.
+        """
         flat = _patches(image)[self._chosen]
         flat = flat - flat.mean(axis=(1, 2), keepdims=True)
         taper = np.outer(*2 * [scipy.signal.windows.tukey(_PATCH + 2, 0.5)[1:-1]])
         return np.asarray((np.abs(np.fft.fft2(flat * taper)) ** 2 / np.sum(taper**2)).mean(0))
 
     def resized(self, power: Array) -> Array:
-        """A patch's spectrum at the whole image's frequencies."""
+        """Interpolate the NPS from `power` to the frequencies of the whole image."""
         grid = np.meshgrid(*[np.arange(n) * _PATCH / n for n in self._shape], indexing="ij")
         return np.asarray(scipy.ndimage.map_coordinates(power, grid, order=1, mode="grid-wrap"))
 

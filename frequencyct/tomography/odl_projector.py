@@ -1,7 +1,7 @@
 """The same geometry in ODL, on ASTRA's CPU code.
 
 The simulator projects with it, so that no method is scored on its own forward model. It is also
-the yardstick of the tests and of ``frequencyct bench``.
+the reference for the tests and for ``frequencyct bench``.
 """
 
 import operator
@@ -26,6 +26,7 @@ _KERNELS = {"fan": "line_fanflat", "parallel": "line"}
 
 
 def require_installed() -> None:
+    """Raise `InputError` unless ODL and ASTRA are installed."""
     require(
         find_spec("odl") and find_spec("astra"),
         "ODL or ASTRA is not installed. Install odl and astra-toolbox, or where ASTRA has no "
@@ -52,7 +53,7 @@ def project(mu: Array, geometry: Geometry, threads: int = 1) -> Array:
 
 
 def fbp(sinogram: Array, geometry: Geometry) -> Array:
-    """ODL's own ramp FBP, for square pixels and a centred detector."""
+    """Attenuation per mm by ODL's ramp FBP, for square pixels and a centred detector."""
     require_installed()
     from odl.applications import tomo
 

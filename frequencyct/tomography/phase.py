@@ -25,6 +25,7 @@ class Optics:
     """The beam and the material. The defaults are those of the Neighbor2Inverse paper's lung.
 
     Attributes:
+        energy_kev: The photons' energy.
         distance_mm: From the sample to the detector.
         delta_beta: The refractive index's decrement over its imaginary part.
     """
@@ -39,19 +40,20 @@ class Optics:
 
     @property
     def wavelength_mm(self) -> float:
+        """lambda = h c / energy."""
         return _HC / self.energy_kev
 
     @property
     def length_mm(self) -> float:
-        """L, over which retrieval smooths."""
+        """The length over which retrieval smooths: L = sqrt(z lambda delta / (4 pi beta))."""
         return math.sqrt(self.distance_mm * self.delta_beta * self.wavelength_mm / (4 * math.pi))
 
     def attenuation(self, beta: float) -> float:
-        """mu per mm. A line integral divided by it is a thickness."""
+        """The attenuation per mm, mu = 4 pi beta / lambda. A line integral over it is in mm."""
         return 4 * math.pi * beta / self.wavelength_mm
 
     def reach(self, row_mm: float) -> int:
-        """The rows on each side that a row's retrieval needs."""
+        """How many rows on each side a row's retrieval needs, if they are ``row_mm`` apart."""
         return max(math.ceil(_REACH * self.length_mm / row_mm), _FEWEST_ROWS // 2)
 
 
@@ -76,7 +78,8 @@ def retrieve(
 ) -> torch.Tensor:
     """Line integrals from intensities (..., rows, columns), by Paganin's filter. Differentiable.
 
-    Each projection is first padded by half its size on each side.
+    p = -ln F^-1[F[I] / (1 + (2 pi L f)^2)], with f in cycles per mm. Each projection is first
+    padded by half its size on each side.
     """
     rows, columns = intensities.shape[-2:]
     top, left, device = rows // 2, columns // 2, intensities.device
@@ -84,9 +87,9 @@ def retrieve(
     u = torch.fft.rfftfreq(columns + 2 * left, pixel_mm[1], device=device)
     response = 1 / (1 + (2 * math.pi * optics.length_mm) ** 2 * (u**2 + v**2))
 
-    def filtered(some: torch.Tensor) -> torch.Tensor:
+    def filtered(batch: torch.Tensor) -> torch.Tensor:
         # An axis at a time, so that the rows which only pad are never transformed along.
-        spectrum = torch.fft.rfft(blended(some - 1, left, -1))
+        spectrum = torch.fft.rfft(blended(batch - 1, left, -1))
         spectrum = torch.fft.ifft(
             torch.fft.fft(blended(spectrum, top, -2), dim=-2) * response, dim=-2
         )
@@ -96,4 +99,4 @@ def retrieve(
     parts = torch.split(
         intensities.reshape(-1, rows, columns), max(_AT_ONCE // (rows * columns), 1)
     )
-    return torch.cat([filtered(some) for some in parts]).view(intensities.shape)
+    return torch.cat([filtered(batch) for batch in parts]).view(intensities.shape)

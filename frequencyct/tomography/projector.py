@@ -28,7 +28,7 @@ def project(mu: torch.Tensor, geometry: Geometry) -> torch.Tensor:
 
 
 def adjoint(sinogram: torch.Tensor, geometry: Geometry) -> torch.Tensor:
-    """The exact transpose of `project`, under plain sums over pixels and over rays."""
+    """Unfiltered back-projection: the exact transpose of `project`, as a matrix."""
     sinogram = _checked(sinogram, geometry.sinogram_shape, "a sinogram of (views, bins)")
     rays = _rays(geometry, sinogram.device)
     return _apply(sinogram, rays.transpose, rays.forward)
@@ -47,7 +47,7 @@ def fbp(
     pixels = _pixels(geometry, sinogram.device)
     filtered = filter_views(sinogram * pixels.ray_weights, geometry, window, cutoff)
     image = _apply(filtered, pixels.forward, pixels.transpose)
-    return image if pixels.seen is None else image * pixels.seen
+    return image if pixels.field_of_view is None else image * pixels.field_of_view
 
 
 class _Tables:
@@ -71,7 +71,7 @@ class _Tables:
         return lanes.flatten().index_select(0, self.slots.flatten()).view(self.slots.shape)
 
 
-class _Rays(_Tables):
+class _RayDriven(_Tables):
     """Ray-driven projection. Steep rays sample the image's rows, and the others its columns."""
 
     def __init__(self, geometry: Geometry, device: torch.device) -> None:
@@ -109,7 +109,7 @@ class _Rays(_Tables):
         return self.symmetry.collect(by_row + by_column.transpose(0, 1))
 
 
-class _Pixels(_Tables):
+class _PixelDriven(_Tables):
     """Pixel-driven back-projection, weighted by the inverse square distance from the source."""
 
     def __init__(self, geometry: Geometry, device: torch.device) -> None:
@@ -117,7 +117,7 @@ class _Pixels(_Tables):
         s, pitch, k = geometry.bin_positions(), geometry.pitch_mm, geometry.divergence
         weights = geometry.ray_weights() * (1 / (pitch * np.hypot(1, k * s)))
         self.ray_weights = self.tensor(weights)
-        self.seen = self.tensor(geometry.field_of_view()) if geometry.interior else None
+        self.field_of_view = self.tensor(geometry.field_of_view()) if geometry.interior else None
         cos, sin = np.cos(self.symmetry.angles), np.sin(self.symmetry.angles)
         table = np.broadcast_arrays(cos / pitch, sin / pitch, -s[0] / pitch, -k * sin, k * cos)
         points = self.tensor(geometry.pixel_positions()).flatten(1)
@@ -132,8 +132,8 @@ class _Pixels(_Tables):
 
 
 # Tables made under inference mode could never enter a later gradient.
-_rays = lru_cache(maxsize=8)(torch.inference_mode(False)(lambda *key: _Rays(*key)))
-_pixels = lru_cache(maxsize=8)(torch.inference_mode(False)(lambda *key: _Pixels(*key)))
+_rays = lru_cache(maxsize=8)(torch.inference_mode(False)(lambda *key: _RayDriven(*key)))
+_pixels = lru_cache(maxsize=8)(torch.inference_mode(False)(lambda *key: _PixelDriven(*key)))
 
 
 class _Linear(torch.autograd.Function):
@@ -142,7 +142,8 @@ class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: torch.Tensor, forward: Map, transpose: Map) -> torch.Tensor:
         ctx.maps = transpose, forward
-        results = torch.stack([forward(one) for one in x.detach().reshape(-1, *x.shape[-2:])])
+        planes = x.detach().reshape(-1, *x.shape[-2:])
+        results = torch.stack([forward(plane) for plane in planes])
         return results.reshape(*x.shape[:-2], *results.shape[1:]).clone()
 
     @staticmethod

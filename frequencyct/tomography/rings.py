@@ -8,15 +8,16 @@ _WINDOW, _BLUR = 21, 4  # In bins.
 
 
 def remove_rings(sinogram: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Shift each bin by its median change under the sorting method of Vo, Atwood and Drakopoulos.
+    """Remove the stripes from line integrals (views, bins).
 
-    Taking the whole change would add streaks, and mix the noise of neighbouring rays.
+    Each bin is shifted by its median change under the sorting method of Vo, Atwood and Drakopoulos
+    (2018). The whole change would add streaks, and mix the noise of neighbouring rays.
     """
     from algotom.prep.removal import remove_stripe_based_sorting
 
     # It also flattens the top of a centred cylinder, as it does once any stripes are blurred away.
     shift, flattening = (
-        np.median(remove_stripe_based_sorting(one, _WINDOW) - one, axis=0)
-        for one in (sinogram, ndimage.gaussian_filter1d(sinogram, _BLUR, axis=1))
+        np.median(remove_stripe_based_sorting(rays, _WINDOW) - rays, axis=0)
+        for rays in (sinogram, ndimage.gaussian_filter1d(sinogram, _BLUR, axis=1))
     )
     return np.asarray(sinogram + shift - flattening, np.float32)

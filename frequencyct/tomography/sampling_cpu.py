@@ -38,11 +38,11 @@ def run(
 
     def work(part: int) -> None:
         if transpose:
-            own = slice(len(table) * part // threads, len(table) * (part + 1) // threads)
-            _kernel(x, y, table[own], lines[own], sums, lanes, True)
+            share = slice(len(table) * part // threads, len(table) * (part + 1) // threads)
+            _kernel(x, y, table[share], lines[share], sums, lanes, True)
         else:
-            own = slice(len(x) * part // threads, len(x) * (part + 1) // threads)
-            _kernel(x[own], y[own], table, lines, sums[own], lanes, False)
+            share = slice(len(x) * part // threads, len(x) * (part + 1) // threads)
+            _kernel(x[share], y[share], table, lines, sums[share], lanes, False)
 
     with ThreadPoolExecutor(threads) as pool:
         others = pool.map(work, range(1, threads))
@@ -74,8 +74,9 @@ def _taps(transpose: bool) -> Any:
         def plus(total: Any, a: Any, b: Any) -> Any:
             return builder.fadd(total, builder.fmul(a, b, flags=["contract"]), flags=["contract"])
 
-        own, total = row(sums, point, lanes, lanes), ir.VectorType(ir.FloatType(), 2 * lanes)(None)
-        value = builder.load(own, align=4)
+        point_sum = row(sums, point, lanes, lanes)
+        total = ir.VectorType(ir.FloatType(), 2 * lanes)(None)
+        value = builder.load(point_sum, align=4)
         for k in range(_BAND):
             tap = builder.add(point, number(k * _BLOCK))
             at = builder.zext(builder.load(builder.gep(index, [tap])), number)
@@ -90,7 +91,7 @@ def _taps(transpose: bool) -> Any:
                 total = plus(total, picked(pair, [0] * lanes + [1] * lanes), both)
         if not transpose:
             halves = (picked(total, list(range(k, k + lanes))) for k in (0, lanes))
-            builder.store(builder.fadd(value, builder.fadd(*halves)), own, align=4)
+            builder.store(builder.fadd(value, builder.fadd(*halves)), point_sum, align=4)
 
     return intrinsic(lambda _, arrays, lanes, p: (types.void(arrays, lanes, types.int64), generate))
 
@@ -108,7 +109,7 @@ def _kernel(
     lanes: tuple[int, ...],
     transpose: bool,
 ) -> None:
-    zero, one, end = np.float32(0), np.float32(1), np.float32(lines.shape[1] - 2)
+    zero, unity, end = np.float32(0), np.float32(1), np.float32(lines.shape[1] - 2)
     index = np.zeros((_BAND, _BLOCK), np.int32)
     weights = np.zeros((_BAND, 2 * _BLOCK), np.float32)
     for tile in range(0, len(x), _TILE):
@@ -119,9 +120,9 @@ def _kernel(
                 xs, ys = x[start : start + _BLOCK], y[start : start + _BLOCK]
                 for k in range(count):
                     line, first = table[band + k], np.int32(k * lines.shape[1])
-                    a, b, c, d, e = line[0], line[1], line[2] + one, line[3], line[4]
+                    a, b, c, d, e = line[0], line[1], line[2] + unity, line[3], line[4]
                     for p in range(len(xs)):
-                        inverse = one / (one + d * xs[p] + e * ys[p]) if d or e else one
+                        inverse = unity / (unity + d * xs[p] + e * ys[p]) if d or e else unity
                         position = min(max((a * xs[p] + b * ys[p]) * inverse + c, zero), end)
                         whole, weight = np.int32(position), inverse * inverse
                         right = (position - np.float32(whole)) * weight

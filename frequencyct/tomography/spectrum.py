@@ -1,4 +1,4 @@
-"""Coordinates in a sinogram's 2-D spectrum."""
+"""Frequencies in a sinogram's 2-D Fourier transform."""
 
 from typing import Literal
 

@@ -40,16 +40,16 @@ class Symmetry:
 
     @classmethod
     def of(cls, geometry: Geometry) -> Symmetry:
-        """The cheapest. An odd count of views, say, gains nothing from turns."""
+        """Find the symmetry that makes the least work. An odd number of views has no turns."""
         square = len(set(geometry.shape)) == len(set(geometry.pixel_mm)) == 1
         steps = (1, 2, 4) if square else (2, 4)
         mirrors = [[False]] if geometry.offset_mm else [[False], [False, True]]
         options = (
-            _assigned(geometry, [(turns, one) for one in mirror for turns in range(0, 4, step)])
-            for step, mirror in product(steps, mirrors)
+            _assigned(geometry, [(turns, flip) for flip in flips for turns in range(0, 4, step)])
+            for step, flips in product(steps, mirrors)
         )
         lanes, angles, base, lane = min(
-            options, key=lambda one: len(one[1]) * (_POSITION + len(one[0]))
+            options, key=lambda option: len(option[1]) * (_POSITION + len(option[0]))
         )
         width = max(1 << (len(lanes) - 1).bit_length(), 2)
         bins = np.arange(geometry.bins) * width
@@ -58,7 +58,7 @@ class Symmetry:
         return cls(lanes, width, angles, slots)
 
     def spread(self, image: torch.Tensor) -> torch.Tensor:
-        """(rows, columns) to (rows, columns, width). Spare lanes hold zeros."""
+        """Stack an image's turned and mirrored copies: (rows, columns, width). The rest is 0."""
         copies = image.new_zeros(self.width, *image.shape)
         for copy, (turns, mirrored) in zip(copies, self.lanes, strict=False):
             copy[:] = image.rot90(-turns).flip(1) if mirrored else image.rot90(-turns)

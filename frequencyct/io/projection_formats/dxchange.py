@@ -22,9 +22,11 @@ class DXchange:
 
     @classmethod
     def recognise(cls, contents: hdf5.Contents) -> Self | None:
+        """A reader, if the file has ``exchange/data``."""
         return cls(contents) if _DATA in contents else None
 
     def read(self, scanner: Scanner) -> Recording:
+        """Read the headers. A flat or dark field that the user gives replaces the file's."""
         if (scanner.variable or _DATA).strip("/").replace(".", "/") == _DATA:
             views = self._frames(_DATA, ["views", "rows", "bins"])
         else:

@@ -28,6 +28,7 @@ class LoDoPaB:
 
     @classmethod
     def recognise(cls, contents: hdf5.Contents) -> Self | None:
+        """A reader, if the file has the dataset's name or its shape."""
         shape = contents.shapes.get("data", ())
         named = re.search(
             r"observation_(train|validation|test|challenge)|^ground_truth_", contents.path.name
@@ -36,6 +37,7 @@ class LoDoPaB:
         return cls(contents) if matches and len(contents.shapes) == 1 else None
 
     def read(self, scanner: Scanner) -> Recording:
+        """Read the header, and fill in the dataset's published geometry."""
         if self.contents.path.name.startswith("ground_truth_"):
             raise NoProjections(
                 f"{self.contents.path} holds LoDoPaB's ground truth images. Its projections are in "

@@ -31,6 +31,7 @@ class NXtomo:
 
     @classmethod
     def recognise(cls, contents: hdf5.Contents) -> Self | None:
+        """A reader, if the file has frames with an ``image_key`` beside them."""
         names = [*contents.shapes, *contents.broken]
         groups = [name[: -len("image_key")] for name in names if name.endswith("image_key")]
         groups = [group for group in groups if f"{group}data" in contents]
@@ -39,6 +40,7 @@ class NXtomo:
         return cls(contents, detectors) if detectors else None
 
     def read(self, scanner: Scanner) -> Recording:
+        """Sort the frames by their key. ``variable`` chooses among several entries."""
         detector = self._detector(scanner.variable)
         entry = _entry(detector)
         named = scanner.variable and scanner.variable.strip("/") != entry.strip("/")
