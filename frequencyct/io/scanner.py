@@ -53,6 +53,9 @@ class Scanner:
     folder: Path = Path()
 
     def __post_init__(self) -> None:
+        for name in ("flat", "dark"):
+            if re.fullmatch(r"\d+\.?\d*(e\+?\d+)?", str(getattr(self, name))):
+                object.__setattr__(self, name, float(getattr(self, name)))  # It may be in quotes.
         lengths = "bin_mm", "source_mm", "detector_mm", "pixel_mm"
         for name in (*lengths, "size", "mu_water", *_OPTICS):
             value = getattr(self, name)

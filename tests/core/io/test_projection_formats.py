@@ -1,6 +1,8 @@
 """Formats that fix the axes and say which frames are views, their links, and their compressions."""
 
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -153,10 +155,20 @@ def test_an_array_with_two_names_is_still_the_only_one():
         assert np.array_equal(arrays.open_array(Path("x.h5"), variable).read(), rays())
 
 
-@pytest.mark.parametrize("codec", ["Blosc", "Blosc2", "Bitshuffle", "LZ4", "Zstd", "BZip2"])
-def test_hdf5_filters(codec):
-    write("x.h5", dxchange(), **getattr(hdf5plugin, codec)())
-    assert_is_the_scan("x.h5")
+def test_hdf5_filters_are_decoded_in_a_process_that_has_not_loaded_them():
+    codecs = "Blosc", "Blosc2", "Bitshuffle", "LZ4", "Zstd", "BZip2"
+    for codec in codecs:
+        write("x.h5", {codec: np.full((40, 50), 3)}, **getattr(hdf5plugin, codec)())
+    code = (
+        "import pathlib; from frequencyct.io.arrays import open_array as read;"
+        f"print(sum(read(pathlib.Path('x.h5'), name).read().sum() for name in {codecs}))"
+    )
+    assert float(subprocess.check_output([sys.executable, "-c", code])) == 6 * 6000
+
+
+def test_a_flat_field_in_quotes_is_still_a_number():
+    np.save("x.npy", counts())
+    assert_is_the_scan("x.npy", arc_degrees=180, flat="9.1e3", dark="100")
 
 
 def test_an_absent_filter_is_named():
