@@ -59,7 +59,8 @@ class Splits:
         require(
             not shared,
             f"{here} and {there} both hold {', '.join(shared)}. Keep each patient in one split, "
-            "or if these are different people, give them different IDs or file names.",
+            "or if these are different people, give them different IDs or file names. "
+            "`frequencyct patients --data DIR` on one split's folder shows each label's files.",
         )
         studies = {other.study: other.patient for other in others if other.study}
         twins = {s.patient: studies[s.study] for s in catalog.series if s.study in studies}

@@ -11,6 +11,7 @@ import numpy as np
 from frequencyct import keys
 from frequencyct.errors import require
 from frequencyct.io import arrays, hounsfield
+from frequencyct.io.folder import walk
 from frequencyct.io.hounsfield import Rescale
 from frequencyct.io.series import Pixels, Series, pseudonym
 
@@ -21,7 +22,7 @@ _SPACING_MM = 3.0  # The files do not say. It is Mayo2016's, and makes consecuti
 
 def holds_pairs(path: Path) -> bool:
     """Whether there are such files in or below a folder."""
-    return any(NAME.fullmatch(file.name) for file in path.rglob("[!.]*.npy"))
+    return path.is_dir() and any(NAME.fullmatch(file.name) for file in walk(path, set()))
 
 
 def read_pairs(

@@ -57,7 +57,7 @@ def test_a_mistake_gets_exit_2_and_the_mend_before_any_work(sweep, arguments, me
 
 def test_an_empty_folder(cli):
     Path("empty").mkdir()
-    assert "Give a folder with DICOM or NIfTI" in cli("sweep", "--data", "empty", code=2)
+    assert "Give a folder with DICOM, NIfTI" in cli("sweep", "--data", "empty", code=2)
     assert not Path("runs").exists()
 
 
