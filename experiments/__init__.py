@@ -12,10 +12,12 @@ if TYPE_CHECKING:
 __all__ = ["load"]
 
 
-def load(out: str | os.PathLike[str], protocol: str | None = None) -> Results:
-    """A sweep's rows, with their exact scans, references and images."""
+def load(
+    out: str | os.PathLike[str], protocol: str | None = None, study: str | None = None
+) -> Results:
+    """A study's rows, with their exact scans, references and images. By default: the latest."""
     from frequencyct.experiments.report.results import Results
     from frequencyct.experiments.store.store import Store
 
     store = Store.open(Path(out).expanduser())
-    return Results(store, store.read_plan(), protocol)
+    return Results(store, store.studies.plan(store.studies.find(study)), protocol)

@@ -18,6 +18,7 @@ from frequencyct.experiments.commands.arguments import (
     Overrides,
     Plugins,
     Regions,
+    Study,
     all_paths,
     optional_path,
     plain_errors,
@@ -90,7 +91,7 @@ def sweep(
       budget=published|fast|smoke  protocol=  device=  split=  noise=estimated|oracle  fit_scope=
       dataset.slices_per_patient=1  simulation.photons=5e5  methods.frequencyct.n=2,4
       dataset.patients=[A,B]  dataset.thickness_mm=3  dataset.kernel=B30  datasets.lidc.photons=5e5
-      dose=real  against=METHOD  figures=true
+      dose=real  against=METHOD  figures=true  metrics=psnr,NAME  time_limit_min=
       hydra/launcher=joblib|submitit_slurm  hydra.launcher.partition=  cpu_partition=  shards=
     """
     with plain_errors(debug):
@@ -236,13 +237,16 @@ def export(
         Path | None, typer.Option(metavar="DIR", help="Where the scans go [default: DIR/export]")
     ] = None,
     format: Annotated[str, typer.Option(metavar="npz|mat", help="NumPy's or MATLAB's.")] = "npz",
+    study: Study = None,
 ) -> None:
     """Write a sweep's scans, without references, for a method that runs elsewhere."""
     with plain_errors():
         from frequencyct.experiments import load
         from frequencyct.experiments.commands.export import export
+        from frequencyct.experiments.store.files import writing_to
 
-        export(load(folder), (to or folder / "export").expanduser(), format)
+        with writing_to(target := (to or folder / "export").expanduser()):
+            export(load(folder, study=study), target, format)
 
 
 @app.command()
@@ -286,29 +290,37 @@ def denoise(
 
 
 @app.command()
-def report(folder: Out, overrides: Overrides = None, regions: Regions = None) -> None:
+def report(
+    folder: Out,
+    overrides: Overrides = None,
+    regions: Regions = None,
+    plugin: Plugins = None,
+    study: Study = None,
+) -> None:
     """Write the tables and report again from DIR alone.
 
     \b
     Overrides:
-      protocol=NAME  against=METHOD  figures=true  figure.dataset=  figure.patient=  figure.slice=
+      protocol=NAME  metrics=psnr,NAME  against=METHOD  figures=true
+      figure.dataset=  figure.patient=  figure.slice=
       figure.dose=  figure.zoom=[ROW,COLUMN,SIDE]  figure.window=lung  figure.methods=[A,B]
     """
     with plain_errors():
         from frequencyct.experiments.commands.report import report
 
-        counts = report(folder, overrides or (), optional_path(regions))
-    raise typer.Exit(1 if counts["failed"] else 0)
+        files = optional_path(regions), all_paths(plugin)
+        fine = report(folder.expanduser(), overrides or (), *files, study)
+    raise typer.Exit(0 if fine else 1)
 
 
 @app.command()
-def status(folder: Out) -> None:
-    """Count the cells done, missing, skipped and failed, with reasons."""
+def status(folder: Out, study: Study = None) -> None:
+    """Count the cells done, missing, skipped and failed, and list the store's studies."""
     with plain_errors():
         from frequencyct.experiments.commands.status import status
 
-        counts = status(folder)
-    raise typer.Exit(1 if counts["failed"] else 0)
+        fine = status(folder.expanduser(), study)
+    raise typer.Exit(0 if fine else 1)
 
 
 @app.command()

@@ -1,7 +1,6 @@
 """Keeping a plugin's process-wide settings, such as torch's default dtype, from other code."""
 
 import os
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -36,30 +35,27 @@ _SETTINGS: dict[str, tuple[Callable[[], Any], Callable[[Any], object]]] = {
     "floating-point errors": (np.geterr, lambda errors: np.seterr(**errors)),
     "folder": (Path.cwd, os.chdir),
 }
-_SET_ON_IMPORT: dict[str, Values] = {}
+SET_ON_IMPORT: dict[type, Values] = {}
+"""For each plugin's class, what `undone` found while it was imported."""
 
 
 @contextmanager
-def importing() -> Iterator[None]:
-    """Undo what a plugin sets while it is imported, and remember that for `of_plugin`."""
-    before, modules = _current(), set(sys.modules)
+def undone() -> Iterator[Values]:
+    """Undo what the block sets. When it ends, the mapping that it was given holds that."""
+    before, changes = _current(), Values()
     try:
-        yield
+        yield changes
     finally:
-        if changes := _changes(before, _current()):
-            _SET_ON_IMPORT.update(dict.fromkeys(sys.modules.keys() - modules, changes))
-        _restore(before)
+        changes.update(_changes(before, _current()))
+        _apply({name: before.get(name) for name in changes})
 
 
 @contextmanager
 def of_plugin(plugin: object) -> Iterator[None]:
     """Run a plugin's code under the settings of its import, and undo whatever it sets."""
-    before = _current()
-    _apply(_SET_ON_IMPORT.get(type(plugin).__module__, {}))
-    try:
+    with undone():
+        _apply(SET_ON_IMPORT.get(type(plugin), {}))
         yield
-    finally:
-        _restore(before)
 
 
 class Saved:
@@ -70,12 +66,9 @@ class Saved:
 
     @contextmanager
     def applied(self) -> Iterator[None]:
-        before = _current()
-        _apply(_changes(before, self._values))
-        try:
+        with undone():
+            _apply(_changes(_current(), self._values))
             yield
-        finally:
-            _restore(before)
 
 
 def _current() -> Values:
@@ -86,10 +79,6 @@ def _current() -> Values:
 
 def _changes(old: Values, new: Values) -> Values:
     return {name: new.get(name) for name in old | new if old.get(name) != new.get(name)}
-
-
-def _restore(values: Values) -> None:
-    _apply(_changes(_current(), values))
 
 
 def _apply(values: Mapping[str, Any]) -> None:

@@ -17,7 +17,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from frequencyct import keys, options, process_settings
+from frequencyct import file_reads, keys, options, process_settings
 from frequencyct.dataset import Dataset
 from frequencyct.denoiser import Budget, Denoiser, TrainedOn
 from frequencyct.errors import InputError, one_line, require
@@ -164,7 +164,7 @@ class Registry:
     def _add_plugin(self, source: str, load: Callable[[], Any]) -> list[type]:
         """Register a class, or those that a module itself defines. Returns the usable ones."""
         try:
-            with process_settings.importing():
+            with process_settings.undone() as settings, file_reads.recording() as reads:
                 loaded = load()
         except (Exception, SystemExit) as error:
             self.broken[source] = f"failed to import: {one_line(error)}"
@@ -180,6 +180,8 @@ class Registry:
             self.broken[source] = "defines no Denoiser, Metric, NoiseModel or Dataset."
         usable = [plugin for plugin in found if not problems[plugin]]
         for plugin in usable:
+            process_settings.SET_ON_IMPORT.setdefault(plugin, settings)
+            file_reads.READ_ON_IMPORT.setdefault(plugin, reads)
             other = self.classes(kind := kind_of(plugin)).setdefault(plugin.name, plugin)
             require(
                 other is plugin,

@@ -18,6 +18,10 @@ class SourceFile(NamedTuple):
     content: bytes
 
 
+COPIES: dict[str, bytes] = {}
+"""By its path, the source of each module that this process runs from a copy."""
+
+_SIBLINGS = "baselines", "simulate", "experiments"
 _METHODS = "frequencyct.baselines", "frequencyct.methods"
 
 
@@ -48,7 +52,7 @@ def package_key(name: str, but: str = "") -> str:
     files = origin.parent.rglob("*.py") if origin.name == "__init__.py" else [origin]
     named = {file.relative_to(origin.parent).as_posix(): file for file in files}
     # A wheel puts these three in the core's folder. Each has a key of its own.
-    others = (but, *("baselines", "simulate", "experiments") * (name == "frequencyct"))
+    others = (but, *_SIBLINGS * (name == "frequencyct"))
     return keys.digest({n: file for n, file in named.items() if n.partition("/")[0] not in others})
 
 
@@ -57,14 +61,29 @@ def is_built_in(module: str) -> bool:
     return module.partition(".")[0] == "frequencyct"
 
 
+def is_project_file(path: Path) -> bool:
+    """Whether a path is one of the project's modules, or a folder of them."""
+    return (path.suffix == ".py" or path.is_dir()) and any(map(path.is_relative_to, _folders()))
+
+
+@cache
+def _folders() -> list[Path]:
+    names = ("frequencyct", *(f"frequencyct.{name}" for name in _SIBLINGS))
+    return [origin.parent.resolve() for name in names if (origin := _origin(name))]
+
+
 def is_library(file: str) -> bool:
     """Whether a file belongs to an installed library."""
     return bool({"site-packages", "dist-packages"} & set(Path(file).parts))
 
 
-@cache
-def source_files(plugin: type[Any]) -> dict[str, SourceFile]:
+def source_files(plugin: type) -> dict[str, SourceFile]:
     """The class's file and the local modules that it imports, by name. Each is read once."""
+    return _source_files(plugin)
+
+
+@cache
+def _source_files(plugin: Any) -> dict[str, SourceFile]:
     files: dict[str, Path] = {}
     for kind in plugin.__mro__:
         file = getattr(sys.modules.get(kind.__module__), "__file__", None)
@@ -74,11 +93,11 @@ def source_files(plugin: type[Any]) -> dict[str, SourceFile]:
         spec = None if "." in name or name in sys.modules else find_spec(name)
         loaded = getattr(sys.modules.get(name), "__file__", None) or (spec and spec.origin) or path
         require(
-            Path(loaded).exists() and Path(loaded).samefile(path),
+            Path(loaded).resolve() == path.resolve(),
             f"{plugin.name} imports {name} and gets {loaded}, not its own {path}. "
             "Rename its own module.",
         )
-    return {name: SourceFile(path, path.read_bytes()) for name, path in files.items()}
+    return {name: SourceFile(path, _source(path)) for name, path in files.items()}
 
 
 def _collect(module: str, path: Path, files: dict[str, Path]) -> None:
@@ -104,6 +123,10 @@ def _collect(module: str, path: Path, files: dict[str, Path]) -> None:
             for file in found:
                 if file and file.is_file():
                     _collect(imported, file, files)
+
+
+def _source(path: Path) -> bytes:
+    return COPIES[str(path)] if str(path) in COPIES else path.read_bytes()
 
 
 def _is_shared(module: str) -> bool:
@@ -143,7 +166,7 @@ def _is_local(top: str, importer: str) -> bool:
 
 def _imports(path: Path, package: str) -> Iterator[str]:
     """Every name that the file may import, inside functions too."""
-    for node in ast.walk(ast.parse(path.read_bytes())):
+    for node in ast.walk(ast.parse(_source(path))):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and (package or not node.level):

@@ -16,7 +16,7 @@ Overrides = Annotated[
     typer.Argument(metavar="OVERRIDES", help="Hydra overrides. A comma sweeps."),
 ]
 Plugins = Annotated[
-    list[Path] | None, typer.Option(metavar="FILE", help="A Python file that defines a method.")
+    list[Path] | None, typer.Option(metavar="FILE", help="A Python file that defines plugins.")
 ]
 Data = Annotated[
     list[Path] | None,
@@ -33,6 +33,9 @@ Regions = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Where SNR, CNR, noise and edges are measured.")
 ]
 Debug = Annotated[bool, typer.Option("--debug", help="Stop with a traceback at a fault.")]
+Study = Annotated[
+    str | None, typer.Option(metavar="NAME", help="As `status` lists it [default: the latest]")
+]
 Out = Annotated[Path, typer.Argument(metavar="DIR", help="The folder that a sweep wrote to.")]
 
 

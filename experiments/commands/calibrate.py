@@ -33,6 +33,10 @@ def calibrate(arguments: Sequence[str], paths: Paths, target: str | None, count:
             "dose is the fraction of the full dose that the target has, as 0.25",
         )
     simulation, protocol = Simulation(**asked[0].simulation), session.experiment.settings.protocol
+    require(
+        simulation.noise_model == Simulation.noise_model,
+        "calibrate fits the photon count of the default noise model: drop simulation.noise_model",
+    )
     found = [one for own in session.datasets().values() for one in own]
     require(
         not any(isinstance(one.holding, Lungs) for one in found),

@@ -14,7 +14,7 @@ from frequencyct.errors import require
 from frequencyct.experiments import console
 from frequencyct.experiments.report.results import Results
 from frequencyct.experiments.report.tables.render import csv_text
-from frequencyct.experiments.store.store import write_atomically
+from frequencyct.experiments.store.files import write_atomically
 from frequencyct.scan import Scan
 
 _COLUMNS = ["dataset", "split", "patient", "series", "slice", "dose", "seed", "geometry"]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from frequencyct.errors import InputError
 from frequencyct.experiments import console
-from frequencyct.experiments.config import overrides, scan_files, variants
+from frequencyct.experiments.config import overrides, scan_files
 from frequencyct.experiments.config.experiment import compose, define
 from frequencyct.experiments.config.paths import Paths
 from frequencyct.experiments.config.tuned import Tuned
@@ -19,10 +19,10 @@ from frequencyct.experiments.planning.jobs import scope
 from frequencyct.experiments.planning.planner import Planner
 from frequencyct.experiments.run.cluster.launch import Run
 from frequencyct.experiments.run.cluster.launchers import launcher_for
+from frequencyct.experiments.store import signing
 from frequencyct.experiments.store.plan import Cell, Fit, Job, Plan
 from frequencyct.experiments.store.store import Store
 from frequencyct.registry import Registry
-from frequencyct.tomography import odl_projector
 
 
 class Session:
@@ -54,12 +54,8 @@ class Session:
     def planner(self, out: Path) -> Planner:
         store = Store(out)
         store.check()
-        control = variants.variant(self.registry, "reproject", "fast", "estimated", {})
-        budget = self.experiment.variants[0].budget
         regions = scan_files.regions(self.paths.regions) if self.paths.regions else {}
-        planner = Planner(
-            self.experiment, self.datasets(), store, control._replace(budget=budget), regions
-        )
+        planner = Planner(self.experiment, self.datasets(), store, self.registry, regions)
         lines = [f"{name} is absent: {why}" for (name, _), why in planner.absent.items() if why]
         if any(scope(self.experiment, v) == "training-set" for v in self.experiment.variants):
             untrained = {one.dataset for one in planner.sources} - set(GENERATED)
@@ -73,7 +69,12 @@ class Session:
         return planner
 
     def run(
-        self, planner: Planner, plan: Plan, redo: Sequence[str] = (), only: set[str] | None = None
+        self,
+        planner: Planner,
+        plan: Plan,
+        redo: Sequence[str] = (),
+        only: set[str] | None = None,
+        as_study: bool = True,
     ) -> list[str]:
         """The missing fits, then the missing cells; or just those with a key in ``only``.
 
@@ -86,7 +87,9 @@ class Session:
             store.create()
             planner.calibrations.save()
             planner.slices.store(store)
-            store.write_plan(plan)
+            if as_study:
+                store.studies.add(plan)
+            signing.secret()
         except OSError as error:
             raise InputError(
                 f"cannot write to {store.out}: {error.strerror}. Change --out."
@@ -94,7 +97,9 @@ class Session:
         first = f", after {counted(len(fits), 'fit')}" if fits else ""
         console.err.print(f"{counted(len(plan.cells), 'cell')}, {len(cells):,} to run{first}.")
         for job in list[Job]([*fits, *cells]):
-            store.shelf(job).forget(job.key, plan.variants[job.variant].method in redo)
+            records = store.records(job)
+            done = records.record(job.key)["status"] == "ok"  # It is to be done again.
+            records.forget(job.key, done or plan.variants[job.variant].method in redo)
         cost = Estimator(store, plan, self.registry, None).cost
         try:
             return self.launcher.run(Run(store, plan, self.registry, cost), fits, cells)
@@ -110,22 +115,30 @@ class Session:
 def pending(
     store: Store, plan: Plan, redo: Sequence[str], only: set[str] | None = None
 ) -> tuple[list[Cell], list[Fit]]:
-    """What is still to run. A skipped job is tried again too: its cause may be mended."""
+    """What is still to run, with each plugin's jobs together, after those of the built-ins.
+
+    A skipped job is tried again, since its cause may be mended. So is a fit of another user's.
+    """
 
     def undone(job: Job) -> bool:
         if only is not None and job.key not in only:
             return False
         again = plan.variants[job.variant].method in redo
-        return again or store.shelf(job).record(job.key)["status"] != "ok"
+        if again or store.records(job).record(job.key)["status"] != "ok":
+            return True
+        return isinstance(job, Fit) and not store.fits.model(job.key)
+
+    def by_plugin(job: Job) -> str:
+        return plan.variants[job.variant].files
 
     cells: list[Cell] = list(filter(undone, {cell.key: cell for cell in plan.cells}.values()))
     needed = (plan.fits[cell.fit] for cell in cells if cell.fit is not None)
-    return cells, list(filter(undone, {fit.key: fit for fit in needed}.values()))
+    fits: list[Fit] = list(filter(undone, {fit.key: fit for fit in needed}.values()))
+    return sorted(cells, key=by_plugin), sorted(fits, key=by_plugin)
 
 
 def check_room(store: Store, plan: Plan, cells: Sequence[Cell], fits: Sequence[Fit]) -> None:
     """Refuse a run that the disk cannot hold, or whose sinograms cannot be simulated."""
-    scans = disk.unprojected(store, plan, cells, fits)
-    if any(plan.conditions[one.condition].simulation["projector"] == "odl" for one in scans):
-        odl_projector.require_installed()
+    for scan in disk.unprojected(store, plan, cells, fits):
+        scan.require_installed()
     disk.require_space(store, disk.needed(store, plan, cells, fits))

@@ -45,29 +45,33 @@ def sweep(
         return session.plugins_fine
     if planner.calibrations.pending:
         plan = planner.plan()
-    store, own = planner.store, None
+    store, own, out = planner.store, None, shlex.quote(str(planner.store.out))
     if part:
         own = sharding.share(
             plan, *part, estimate.Estimator(None, plan, session.registry, None).cost
         )
     if queued := session.run(planner, plan, redo, own):
-        out = shlex.quote(str(store.out))
         console.out.print(
             f"Submitted. Follow it with `frequencyct status {out}`, and then write the tables with "
             f"`frequencyct report {out}`. To end it: scancel {' '.join(queued)}"
         )
         return session.plugins_fine
-    results = Results(store, plan)
-    if own is None or all(state != "missing" for state, _ in results.outcomes()):
+    results = Results(store, plan, registry=session.registry)
+    if own is None or all(store.cells.record(c.key)["status"] != "missing" for c in plan.cells):
         try:
-            writing.write(results)
+            writing.write(results, store.studies.name_of(plan))
         except OSError as error:
-            console.err.print(f"Cannot write the tables: {error.strerror}. Finished work is kept.")
+            console.err.print(f"Cannot write the tables: {error}. Finished work is kept.")
             return False
-    counts = status.show(results)
+    counts = status.show(store, plan)
+    if earlier := len(store.studies.all()) - 1:
+        console.out.print(
+            f"Other studies in this store: {earlier}. See `frequencyct status {out}`."
+        )
     if own is not None:
         counts = Counter(store.cells.record(c.key)["status"] for c in plan.cells if c.key in own)
-    return session.plugins_fine and not (counts["failed"] or counts["missing"])
+    amiss = counts["failed"] or counts["missing"] or results.scorer.failures
+    return session.plugins_fine and not amiss
 
 
 def _tell_cost(
@@ -76,7 +80,7 @@ def _tell_cost(
     """In a dry run, before a task, and before ``published`` on a CPU, which can take years."""
     launcher, store = session.launcher, planner.store
     slow = launcher.on_cpu and any(variant.budget == "published" for variant in plan.variants)
-    if not (dry_run or slow or any(table.layout == "task" for table in plan.tables)):
+    if not (dry_run or slow or any(table.traits.lesions for table in plan.tables)):
         return
     cells, fits = pending(store, plan, redo)
     device = devices.choose_device("cpu" if launcher.on_cpu else "auto")

@@ -24,8 +24,9 @@ from frequencyct.experiments.planning.planner import Planner
 from frequencyct.experiments.report import writing
 from frequencyct.experiments.report.results import Results
 from frequencyct.experiments.report.tables.render import csv_text
-from frequencyct.experiments.store.plan import Plan, Variant
-from frequencyct.experiments.store.store import write_atomically
+from frequencyct.experiments.store.outputs import Outputs
+from frequencyct.experiments.store.plan import LAYOUTS, Plan, Variant
+from frequencyct.experiments.store.scores import BLANK
 
 
 class Trial(NamedTuple):
@@ -55,7 +56,8 @@ def tune(
     session.experiment = replace(session.experiment, tables=first, view={})
     require(session.experiment.settings.split == "tune", "tune uses only split=tune: drop split=")
     require(
-        first[0].layout not in ("regions", "task"), "tune needs a table of PSNR, and so a reference"
+        (traits := LAYOUTS[first[0].layout]).scores or traits.costs,
+        "tune needs a table of PSNR, and so a reference",
     )
     searches = _searches(session)
     planner = session.planner(out)
@@ -69,9 +71,9 @@ def tune(
             trials.append(trial)
     tried = {t.variant.identity: t.variant for t in trials if t.variant}
     plan = planner.plan(list(tried.values()))
-    planner.store.write_plan(plan)
-    writing.write(Results(planner.store, plan), show=False)
-    return _write(out, plan, trials, count) and session.plugins_fine
+    study = planner.store.studies.add(plan)
+    writing.write(Results(planner.store, plan, registry=session.registry), study, show=False)
+    return _write(Outputs(planner.store, study, out), plan, trials, count) and session.plugins_fine
 
 
 def _searches(session: Session) -> list[tuple[Variant, Search]]:
@@ -103,8 +105,8 @@ def _run(
         except InputError as error:  # Values from two ranges may not go together.
             trials.append(trial._replace(reason=str(error)))
     plan = planner.plan([trial.variant for trial in trials if trial.variant])
-    session.run(planner, plan)
-    rows = Results(planner.store, plan).rows
+    session.run(planner, plan, as_study=False)
+    rows = Results(planner.store, replace(plan, metrics=[])).indexed
     return [_scored(t, rows[rows.method == t.method]) if t.variant else t for t in trials]
 
 
@@ -112,10 +114,11 @@ def _scored(trial: Trial, rows: pd.DataFrame) -> Trial:
     """The mean over patients, so that one with many slices does not decide alone."""
     if len(bad := rows[rows.status != "ok"]):
         return trial._replace(reason=bad.reason.iloc[0] or bad.status.iloc[0])
+    rows = rows[~rows[BLANK]] if not rows[BLANK].all() else rows
     return trial._replace(psnr=float(rows.groupby(["dataset", "patient"]).psnr.mean().mean()))
 
 
-def _write(out: Path, plan: Plan, trials: list[Trial], count: int) -> bool:
+def _write(outputs: Outputs, plan: Plan, trials: list[Trial], count: int) -> bool:
     methods, best, lines = dict.fromkeys(trial.method for trial in trials), {}, []
     for name in methods:
         own = [trial for trial in trials if trial.method == name]
@@ -141,8 +144,8 @@ def _write(out: Path, plan: Plan, trials: list[Trial], count: int) -> bool:
         columns=["method", "trial", "psnr", "settings", "reason"],
     )
     tuned = Tuned(dict(best), plan.variants[0].budget)
-    write_atomically(out / "trials.csv", csv_text(table).encode(errors="backslashreplace"))
-    write_atomically(out / "settings.yaml", tuned.text(comment).encode())
-    console.out.print("\n".join(comment))
-    console.out.print(f"Wrote {out / 'settings.yaml'}. Give it to a sweep with --settings.")
+    outputs.write("trials.csv", csv_text(table).encode(errors="backslashreplace"))
+    settings = outputs.write("settings.yaml", tuned.text(comment).encode())
+    console.out.print("\n".join([*comment, *outputs.notices]))
+    console.out.print(f"Wrote {settings}. Give it to a sweep with --settings.")
     return len(best) == len(methods)

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any, NamedTuple
 
 from frequencyct import options
-from frequencyct.errors import require
+from frequencyct.errors import InputError, require
 from frequencyct.experiments.config import (
     experiment_file,
+    metrics,
     overrides,
     view,
 )
@@ -20,24 +22,27 @@ from frequencyct.experiments.config.schema import SweepSettings, axes_of, defaul
 from frequencyct.experiments.config.selection import Selection
 from frequencyct.experiments.config.tuned import Tuned
 from frequencyct.experiments.config.variants import RowSpec, combinations, halved, rows
-from frequencyct.experiments.store.plan import Dose, TableLayout, Variant
-from frequencyct.registry import Registry
+from frequencyct.experiments.store.plan import LAYOUTS, Dose, TableLayout, Variant
+from frequencyct.registry import METRIC, NOISE_MODEL, Registry
 from frequencyct.simulate import Simulation
-from frequencyct.simulate.lowdose import with_preset
+from frequencyct.simulate.lowdose import SHARED_WITH_NOISE_MODELS, with_preset
 
-_NOISE = ("photons", "electronic_variance", "projector")  # A real scan has no use for these.
+# A real scan has no use for these.
+_NOISE = ("photons", "electronic_variance", "projector", "noise_model")
 
 
 class ColumnSpec(NamedTuple):
     """A column of a table, as it was asked for.
 
     ``simulation`` has the fields that were set, and ``label`` spells those that are swept.
+    ``noise_fields`` are the options of its noise model.
     """
 
     dataset: str
     dose: Dose
     simulation: dict[str, Any]
     label: str
+    noise_fields: dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -60,12 +65,14 @@ class Experiment:
     """Everything that the user asked for, checked, with its sweeps expanded into tables.
 
     ``selections`` has each dataset's options by its name, and every dataset's under "".
+    ``metrics`` has each chosen metric's options by its name.
     """
 
     name: str
     settings: SweepSettings
     view: dict[str, Any]
     selections: dict[str, dict[str, Any]]
+    metrics: dict[str, dict[str, Any]]
     seeds: list[int]
     tables: list[TableSpec]
     composed: Composed = field(compare=False, repr=False)
@@ -103,10 +110,13 @@ def compose(
         options.build(SweepSettings, single(fields_in(values, SweepSettings)), ""),
         shown,
         _selections(values),
+        metrics.chosen(values),
         list(dict.fromkeys(axes_of(values).seed)),
         [_table(name, parts, definition, registry) for name, parts in composed.parts.items()],
         composed,
     )
+    for name, fields in experiment.metrics.items():
+        registry.build(METRIC, name, fields)
     if tuned:
         tuned.require_budget([variant.budget for variant in experiment.variants])
     return experiment
@@ -117,14 +127,14 @@ def _table(name: str, parts: list[Values], definition: Definition, registry: Reg
     named = variant_options(definition.variants | table.variants, registry)
     columns, table_rows = list[ColumnSpec](), list[RowSpec]()
     for part in parts:
-        columns += [column for column in _columns(part) if column not in columns]
+        columns += [column for column in _columns(part, registry) if column not in columns]
         listed = part | {"method": [*part["method"], *table.variants]}
         table_rows += [row for row in rows(listed, named, registry) if row not in table_rows]
     if len({row.variant.budget for row in table_rows}) > 1:
         table_rows = list(map(_with_budget, table_rows))
     layout = _layout(table.layout, columns)
     require(
-        not table.converged or layout in ("methods", "ablation", "combined"),
+        not table.converged or (LAYOUTS[layout].scores and layout != "datasets"),
         f"table {name}: `converged` compares PSNR, so it cannot go with the layout {layout}",
     )
     checked = [row.variant for row in table_rows if table.converged]
@@ -136,7 +146,7 @@ def _layout(layout: TableLayout, columns: list[ColumnSpec]) -> TableLayout:
     """Scans with no reference get the scores that need none."""
     doses = {column.dose for column in columns}
     require(
-        layout != "task" or not doses & {"real", "measured"},
+        not LAYOUTS[layout].lesions or not doses & {"real", "measured"},
         "lesions are inserted before projection, so a task needs a simulated dose such as 0.1",
     )
     if layout in ("cost", "regions") or "measured" not in doses:
@@ -152,22 +162,25 @@ def _with_budget(row: RowSpec) -> RowSpec:
     return RowSpec(row.variant._replace(label=label), row.fixed, varying)
 
 
-def _columns(part: Values) -> list[ColumnSpec]:
+def _columns(part: Values, registry: Registry) -> list[ColumnSpec]:
     axes, swept, columns = axes_of(part), under(part, "simulation"), []
-    for dataset in axes.dataset:
-        for chosen in combinations(swept):
-            settings = with_preset(chosen)
-            simulation = options.build(Simulation, settings, "simulation")
-            for dose in axes.dose:
-                if not isinstance(dose, str):
-                    simulation.count_model(dose)
-                names = [
-                    name for name in settings if not isinstance(dose, str) or name not in _NOISE
-                ]
-                given = {name: getattr(simulation, name) for name in names}
-                several = {k: v for k, v in given.items() if len(swept.get(k, ())) > 1}
-                label = overrides.spell_all(several)
-                columns.append(ColumnSpec(dataset, dose, given, label))
+    for dataset, chosen in product(axes.dataset, list(combinations(swept))):
+        settings = with_preset(chosen)
+        simulation = options.build(Simulation, settings, "simulation")
+        given = {name: getattr(simulation, name) for name in settings}
+        of_model = under(part, f"noise_models.{simulation.noise_model}")
+        for name in of_model.keys() & SHARED_WITH_NOISE_MODELS:
+            raise InputError(f"a noise model's {name} is the scanner's. Give simulation.{name}.")
+        several = {name for name, values in (swept | of_model).items() if len(values) > 1}
+        for fields, dose in product(list(combinations(of_model)), axes.dose):
+            registry.build(NOISE_MODEL, simulation.noise_model, fields)
+            if isinstance(dose, str):
+                used, fields = {k: v for k, v in given.items() if k not in _NOISE}, {}
+            else:
+                used = given
+                simulation.count_model(dose)
+            label = overrides.spell_all({k: v for k, v in (used | fields).items() if k in several})
+            columns.append(ColumnSpec(dataset, dose, used, label, fields))
     return columns
 
 

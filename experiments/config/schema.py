@@ -16,11 +16,12 @@ from frequencyct.experiments.config.selection import FOLDERS, Selection, Split
 from frequencyct.experiments.config.variants import RowAxes
 from frequencyct.experiments.store.plan import Dose
 from frequencyct.metrics import PROTOCOLS
-from frequencyct.registry import Registry
+from frequencyct.registry import KINDS, METHOD, METRIC, NOISE_MODEL, Registry
 from frequencyct.scan_set import FitScope
 from frequencyct.simulate import Simulation
 
-_OF_TABLES = re.compile(r"method|budget|noise|dataset|dose|(methods|simulation)\..*")
+_PLUGINS = {kind.group: kind for kind in (METHOD, METRIC, NOISE_MODEL)}
+_OF_TABLES = re.compile(r"method|budget|noise|dataset|dose|(methods|simulation|noise_models)\..*")
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,9 @@ def owner(name: str, registry: Registry) -> Any:
     """The dataclass that has this option as a field, if one of its values can be a list or path."""
     group, *rest = name.split(".")
     kinds = {"dataset": Selection, "datasets": Selection, "figure": view.Figure}
-    return registry[rest[0]] if group == "methods" and rest else kinds.get(group)
+    return (
+        registry.find(_PLUGINS[group], rest[0]) if group in _PLUGINS and rest else kinds.get(group)
+    )
 
 
 def option_names() -> list[str]:
@@ -71,15 +74,16 @@ def option_names() -> list[str]:
     groups = {"dataset.": Selection, "simulation.": Simulation}
     names = [prefix + option.name for prefix, kind in groups.items() for option in fields(kind)]
     names += [option.name for kind in (Axes, RowAxes, SweepSettings) for option in fields(kind)]
-    return [*names, *view.NAMES, "experiment", "methods.METHOD.FIELD", "datasets.DATASET.FIELD"]
+    patterns = [f"{kind.group}.{kind.noun.upper().replace(' ', '_')}.FIELD" for kind in KINDS]
+    return [*names, *view.NAMES, "experiment", "metrics", *patterns]
 
 
 def check_names(values: Values, registry: Registry) -> None:
     """Raise `InputError` at a name that is no option."""
     known = option_names()
     for name in values:
-        if match := re.fullmatch(r"methods\.([^.]+)\.([^.]+)", name):
-            registry[match[1]]
+        if name.partition(".")[0] in _PLUGINS and name.count(".") == 2:
+            owner(name, registry)
         elif name not in known and not re.fullmatch(r"datasets\.[^.]+\.\w+", name):
             remedy = f" Paths are options: --{name} DIR." if name in ("data", "out") else ""
             if overrides.is_for_hydra(name):

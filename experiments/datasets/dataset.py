@@ -15,9 +15,9 @@ from frequencyct.experiments.config.selection import Selection, Split
 from frequencyct.experiments.console import counted
 from frequencyct.experiments.datasets import copies, pairs
 from frequencyct.experiments.datasets.holdings import Folder, Named, SeriesSource
-from frequencyct.experiments.datasets.selection import Pick, evenly
 from frequencyct.experiments.datasets.slice_list import Listed
 from frequencyct.experiments.datasets.survey import Survey
+from frequencyct.experiments.store.picks import Pick, evenly
 from frequencyct.experiments.store.plan import About
 from frequencyct.io import Catalog, Series
 from frequencyct.io.hounsfield import Rescale

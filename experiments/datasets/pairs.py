@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from frequencyct.errors import require
-from frequencyct.experiments.datasets.selection import Twin
+from frequencyct.experiments.store.picks import Twin
 from frequencyct.io import Series
 from frequencyct.io.series import Pixels
 

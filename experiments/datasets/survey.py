@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, spatial
 
-from frequencyct.experiments.datasets.selection import evenly
+from frequencyct.experiments.store.picks import evenly
 from frequencyct.io import Series
 from frequencyct.io.series import Pixels
 from frequencyct.units import AIR_HU

@@ -17,6 +17,7 @@ from frequencyct.denoiser import Work
 from frequencyct.experiments import console, devices
 from frequencyct.experiments.console import counted, duration
 from frequencyct.experiments.planning import disk, step_time
+from frequencyct.experiments.store import acquisitions
 from frequencyct.experiments.store.plan import Cell, Fit, Job, Plan
 from frequencyct.experiments.store.store import Store
 from frequencyct.registry import Registry
@@ -25,8 +26,6 @@ _ENOUGH = 5  # Stored timings of one variant.
 _UNKNOWN = 5.0  # Seconds.
 _OPERATIONS = 1e11  # A second.
 _HARNESS = 0.15 / 512**2  # Seconds a pixel, to score and store a cell.
-_PROJECTION = 1.3 / (1440 * 720 * 512)  # Seconds a ray and pixel along it, with ODL.
-_LUNG = 10 / 256**3  # The same for all the rows of a generated lung.
 
 
 @dataclass
@@ -76,14 +75,8 @@ class Estimator:
                 estimate.seconds[job.variant] += seconds
         for cell in cells:
             estimate.harness += _HARNESS * math.prod(plan.slices[plan.scans[cell.scan].slice].shape)
-        for scan in disk.unprojected(self.store, plan, cells, fits):
-            scanner, side = (
-                plan.conditions[scan.condition].simulation,
-                plan.slices[scan.slice].shape[0],
-            )
-            pace = _PROJECTION * (scanner["projector"] == "odl")
-            pace = pace if plan.slices[scan.slice].specimen is None else _LUNG
-            estimate.harness += pace * scanner["views"] * scanner["bins"] * side
+        unprojected = disk.unprojected(self.store, plan, cells, fits)
+        estimate.harness += sum(scan.projection_seconds for scan in unprojected)
         return estimate
 
     def _kind(self, job: Job) -> tuple[object, ...]:
@@ -105,7 +98,7 @@ class Estimator:
         here = self.device and {devices.hardware(one) for one in (self.device, torch.device("cpu"))}
         for job in list[Job]([*self.plan.fits, *self.plan.cells]):
             if self.store and len(own := timed[self._kind(job)]) < _ENOUGH:
-                record = self.store.shelf(job).record(job.key)
+                record = self.store.records(job).record(job.key)
                 if "seconds" in record and (not here or record.get("hardware") in here):
                     own.append(record["seconds"])
         return timed
@@ -115,7 +108,7 @@ class Estimator:
         scan = self.plan.first_scan(job)
         alone = isinstance(job, Cell) and job.fit is None
         method = self.registry.create(variant.method, variant.budget, variant.overrides)
-        work = method.work(self.plan.geometry(scan), alone)
+        work = method.work(acquisitions.of(self.plan, scan).geometry, alone)
         if work is None:
             return None
         trains = alone or isinstance(job, Fit)

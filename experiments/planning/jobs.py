@@ -3,37 +3,50 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from itertools import product
-from typing import get_args
+from typing import Any, get_args
 
 from frequencyct import keys
 from frequencyct.experiments.config.experiment import Experiment
+from frequencyct.experiments.planning.columns import SliceGroup
 from frequencyct.experiments.planning.slices import Slices
 from frequencyct.experiments.store.plan import Cell, Fit, Plan, PlannedScan, Variant
 from frequencyct.scan_set import FitScope
-from frequencyct.simulate import Simulation
+from frequencyct.sources import package_key
 
-Needed = Mapping[tuple[str, bool], Mapping[int, Mapping[int, None]]]
+Needed = Mapping[SliceGroup, Mapping[int, Mapping[int, None]]]
 """For each group of slices and each of its conditions, the variants that tables ask for."""
 
+# Beside the core and the method's own files, this is the code that makes a cell.
+_HARNESS = (
+    "simulate",
+    "experiments.store.acquisitions",
+    "experiments.store.scans",
+    "experiments.run.worker",
+)
 
-def scope(experiment: Experiment, variant: Variant, has_training: bool = True) -> str:
+
+def scope(experiment: Experiment, variant: Variant, has_training: bool = True) -> FitScope:
     """What the variant is fitted on: the narrower of its own wish and the sweep's."""
     scopes: tuple[str, ...] = get_args(FitScope)
-    narrower = min(variant.fit_scope, experiment.settings.fit_scope, key=scopes.index)
+    narrower: Any = min(variant.fit_scope, experiment.settings.fit_scope, key=scopes.index)
     return "scan" if narrower == "training-set" and not has_training else narrower
 
 
 def add_jobs(plan: Plan, experiment: Experiment, slices: Slices, needed: Needed) -> None:
+    """Fill in the plan's scans, fits and cells."""
     for source, read in zip(slices.sources, slices.read, strict=True):
         draws = product(read, needed[source.group], experiment.seeds)
-        plan.scans.extend(_scan(plan, *draw) for draw in draws)
+        for place, condition, seed in draws:
+            names = source.kind.keys(plan.slices[place], plan.conditions[condition], seed)
+            plan.scans.append(PlannedScan(place, condition, seed, *names))
     _add_cells(plan, experiment, slices, needed)
 
 
 def _add_cells(plan: Plan, experiment: Experiment, slices: Slices, needed: Needed) -> None:
     variants, sources = plan.variants, slices.sources
-    recipes = [keys.digest(v.method, v.fields, v.noise, v.code) for v in variants]
-    training: dict[tuple[str, bool], list[int]] = defaultdict(list)
+    harness = [package_key(f"frequencyct.{name}") for name in _HARNESS]
+    recipes = [keys.digest(v.method, v.fields, v.noise, v.code, v.files, harness) for v in variants]
+    training: dict[SliceGroup, list[int]] = defaultdict(list)
     for source, chosen in zip(sources, slices.chosen, strict=True):
         training[source.group] += [] if source.scored else chosen
     for some in training.values():
@@ -42,7 +55,7 @@ def _add_cells(plan: Plan, experiment: Experiment, slices: Slices, needed: Neede
 
     def seen(scan: int, stacked: bool) -> list[object]:
         near = plan.stack(scan).items() if stacked else ()
-        return [plan.scans[scan].key, *((plan.scans[k].key, mm) for k, mm in near)]
+        return [(plan.scans[k].key, plan.scans[k].noisy, mm) for k, mm in ((scan, 0), *near)]
 
     def fit_for(number: int, draw: tuple[int, int], v: int) -> int | None:
         group, variant = sources[number].group, variants[v]
@@ -51,8 +64,8 @@ def _add_cells(plan: Plan, experiment: Experiment, slices: Slices, needed: Neede
             return None
         place = number if kind == "volume" else group, draw, v
         if place not in places:
-            own = slices.chosen[number] if kind == "volume" else training[group]
-            scans = [plan.scan_of(s, *draw) for s in own]
+            fitted_on = slices.chosen[number] if kind == "volume" else training[group]
+            scans = [plan.scan_of(s, *draw) for s in fitted_on]
             key = keys.digest([seen(k, variant.fits_on_stacks) for k in scans], recipes[v])
             places[place] = len(plan.fits)
             plan.fits.append(Fit(scans, v, key, kind))
@@ -67,17 +80,3 @@ def _add_cells(plan: Plan, experiment: Experiment, slices: Slices, needed: Neede
                 parts = [*seen(scan, "stack" in variants[v].needs), recipes[v]]
                 parts += [] if fit is None else [plan.fits[fit].key]
                 plan.cells.append(Cell(scan, v, keys.digest(*parts), fit))
-
-
-def _scan(plan: Plan, s: int, condition: int, seed: int) -> PlannedScan:
-    one, (dose, settings, _) = plan.slices[s], plan.conditions[condition]
-    simulation = Simulation(**settings)
-    if dose == "measured":
-        key = keys.digest(one.key, one.scanner or simulation.sinogram_key(one.key), dose, seed)
-        return PlannedScan(s, condition, seed, "", key)
-    if dose == "real":
-        assert one.low
-        key = keys.digest(one.key, simulation.sinogram_key(one.low), dose, seed)
-        return PlannedScan(s, condition, seed, "", key)
-    key = simulation.scan_key(one.key, dose, seed)
-    return PlannedScan(s, condition, seed, simulation.sinogram_key(one.key), key)

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,13 +16,13 @@ from frequencyct.errors import InputError, require
 from frequencyct.experiments import console
 from frequencyct.experiments.datasets import published
 from frequencyct.experiments.datasets.dataset import SelectedDataset
-from frequencyct.experiments.datasets.selection import Pick
+from frequencyct.experiments.store.picks import Pick
 from frequencyct.experiments.store.plan import FITTED
 from frequencyct.experiments.store.store import Store
-from frequencyct.metrics import Scores, score
+from frequencyct.metrics import PROTOCOLS, Scores, score
 from frequencyct.scan import Scan
 from frequencyct.simulate import Simulation, slice_key
-from frequencyct.sources import core_key
+from frequencyct.sources import core_key, package_key
 
 COUNT = 24
 """The slices of a fit."""
@@ -64,9 +64,9 @@ class Rig:
             geometry = simulation.geometry((hu.shape[0], hu.shape[1]), pixel_mm)
             noisy = simulation.noisy_scan(clean, geometry, dose, slice_key(hu, pixel_mm))
             noiseless = Scan(torch.from_numpy(clean), geometry, "simulated")
-            found.append(
-                score(noisy.image, noiseless.image if protocol == "clean-fbp" else hu, protocol)
-            )
+            fbp = partial(getattr, noiseless, "image")
+            reference = PROTOCOLS[protocol].reference_among(hu.copy, fbp)
+            found.append(score(noisy.image, reference, protocol))
         return Scores(*np.mean(found, 0).tolist())
 
     def real_scores(self) -> Scores:
@@ -131,8 +131,12 @@ class Calibrations:
         )
         targets = published_fbp(dataset)
         chosen = sample(dataset, targets.empty, COUNT)
-        headers = [(p.series.uid, k, p.series.files[k].stat().st_size) for p, k in chosen]
-        key = keys.digest(dataset.name, headers, simulation, core_key())
+        pixels = [(pick.series.read([k]), pick.series.pixel_mm) for pick, k in chosen]
+        lows = [p.twin.series.read([p.twin.indices[k]]) for p, k in chosen if p.twin]
+        code = [package_key(name) for name in (__name__, "frequencyct.simulate")]
+        key = keys.digest(
+            dataset.name, pixels, lows, targets.to_dict(), simulation, core_key(), code
+        )
         if known := self._new.get(key) or self._store.read_calibration(key):
             return Photons(*known)
         if not fit:

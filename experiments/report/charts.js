@@ -17,7 +17,7 @@
 
   // A linear scale round the values, with ticks at multiples of 1, 2 or 5.
   function scale(values, from, to) {
-    const spare = Math.max(0.06 * (Math.max(...values) - Math.min(...values)), 0.02);
+    const spare = Math.max(0.06 * (Math.max(...values) - Math.min(...values)), 0.001 * Math.abs(values[0])) || 1;
     const low = Math.min(...values) - spare, high = Math.max(...values) + spare;
     const power = 10 ** Math.floor(Math.log10((high - low) / 7));
     const step = power * [1, 2, 5, 10].find((factor) => (high - low) / (power * factor) <= 7);
@@ -29,7 +29,11 @@
 
   const short = (name) => (name.length > 36 ? `${name.slice(0, 35)}…` : name);
 
-  function quality(points) {
+  const inUnit = (chart) => (chart.unit ? ` (${chart.unit})` : "");
+  const told = (chart, value) => `${+value.toPrecision(4)} ${chart.unit}`.trim();
+
+  function quality(chart) {
+    const points = chart.points;
     const svg = canvas("quality", 420), kinds = [...new Set(points.map((one) => one.hardware))];
     const several = kinds.length > 1;
     $("hardware").textContent = kinds.map((kind, k) => (several ? `[${k + 1}] ` : "On ") + kind).join("; ") + ".";
@@ -37,7 +41,7 @@
     const logs = points.map((one) => Math.log10(one.seconds));
     const first = Math.floor(Math.min(...logs)), last = Math.floor(Math.max(...logs)) + 1;
     const x = (log) => 56 + ((log - first) / (last - first)) * (WIDTH - 80);
-    const y = scale(points.map((one) => one.psnr), 375, 15);
+    const y = scale(points.map((one) => one.score), 375, 15);
     for (let log = first; log <= last; log++) {
       add(svg, "line", { x1: x(log), x2: x(log), y1: 15, y2: 375, class: "grid" });
       add(svg, "text", { x: x(log), y: 392, "text-anchor": "middle" }, +(10 ** log).toPrecision(1));
@@ -47,12 +51,12 @@
       add(svg, "text", { x: 50, y: y(tick) + 4, "text-anchor": "end" }, tick);
     }
     add(svg, "text", { x: WIDTH / 2, y: 414, "text-anchor": "middle" }, "Time (s)");
-    add(svg, "text", { transform: "translate(11 195) rotate(-90)", "text-anchor": "middle" }, "PSNR (dB)");
-    const taken = points.map((one, k) => ({ x: x(logs[k]) - 5, y: y(one.psnr) - 5, width: 10, height: 10 }));
+    add(svg, "text", { transform: "translate(11 195) rotate(-90)", "text-anchor": "middle" }, chart.metric + inUnit(chart));
+    const taken = points.map((one, k) => ({ x: x(logs[k]) - 5, y: y(one.score) - 5, width: 10, height: 10 }));
     const clear = (a) => a.x > 56 && a.x + a.width < WIDTH && a.y > 0 && a.y < 365 && taken.every((b) =>
       a.x + a.width <= b.x || b.x + b.width <= a.x || a.y + a.height <= b.y || b.y + b.height <= a.y);
     points.forEach((one, k) => {
-      const cx = x(logs[k]), cy = y(one.psnr);
+      const cx = x(logs[k]), cy = y(one.score);
       const label = add(svg, "text", {}, short(one.name) + (several ? ` [${kinds.indexOf(one.hardware) + 1}]` : ""));
       const width = label.getComputedTextLength();
       const places = [0, -1, 1, -2, 2, -3, 3, -4, 4].flatMap((row) =>
@@ -63,7 +67,7 @@
       label.setAttribute("y", place.y + 10);
       add(svg, "line", { x1: cx, y1: cy, x2: cx + Math.sign(place.x - cx) * 7, y2: place.y + 6, class: "zero" });
       const mark = add(svg, "rect", { x: cx - 4, y: cy - 4, width: 8, height: 8, rx: one.control ? 0 : 4, class: one.control ? "soft" : "mark" });
-      add(mark, "title", {}, `${one.name}: ${one.psnr.toFixed(2)} dB in ${one.seconds.toPrecision(3)} s`);
+      add(mark, "title", {}, `${one.name}: ${told(chart, one.score)} in ${one.seconds.toPrecision(3)} s`);
     });
   }
 
@@ -80,21 +84,21 @@
       add(svg, "line", { x1: x(tick), x2: x(tick), y1: 5, y2: bottom, class: tick ? "grid" : "zero" });
       add(svg, "text", { x: x(tick), y: bottom + 16, "text-anchor": "middle" }, tick);
     }
-    add(svg, "text", { x: (left + WIDTH) / 2, y: bottom + 38, "text-anchor": "middle" }, `PSNR less that of ${short(chart.against)} (dB)`);
+    add(svg, "text", { x: (left + WIDTH) / 2, y: bottom + 38, "text-anchor": "middle" }, `${chart.metric} less that of ${short(chart.against)}${inUnit(chart)}`);
     lines.forEach((one, k) => {
       const y = 20 + 26 * k, kind = one.tied ? "tied" : "mark";
       add(svg, "text", { x: left - 8, y: y + 4, "text-anchor": "end" }, short(one.name) + (one.tied ? "†" : ""));
       for (const dot of one.dots) add(svg, "circle", { cx: x(dot), cy: y + 7, r: 2, class: "soft", opacity: 0.6 });
       if ("low" in one) add(svg, "line", { x1: x(one.low), x2: x(one.high), y1: y, y2: y, class: kind, "stroke-width": 2 });
       const mark = add(svg, "path", { d: `M${x(one.mean)} ${y - 4}l4 4-4 4-4-4z`, class: kind });
-      add(mark, "title", {}, `${one.name}: ${one.mean.toFixed(2)} dB`);
+      add(mark, "title", {}, `${one.name}: ${told(chart, one.mean)}`);
     });
   }
 
   data.charts.forEach((chart, k) => $("column").add(new Option(chart.title, k)));
   $("column").onchange = () => {
     const chart = data.charts[$("column").value];
-    quality(chart.points);
+    quality(chart);
     paired(chart);
   };
   $("column").onchange();

@@ -11,6 +11,7 @@ import pandas as pd
 import scipy
 
 from frequencyct.experiments.report.results import Results
+from frequencyct.experiments.store.acquisitions.lesions import marks_of
 from frequencyct.experiments.store.plan import Slice
 from frequencyct.experiments.store.store import Array
 from frequencyct.metrics import observers, spectra
@@ -70,7 +71,7 @@ def measure(results: Results, cells: pd.DataFrame) -> Task:
         where = results.plan.slices[index]
         images = np.stack([results.image(row) for row in own.itertuples()])
         truth = results.store.read_array("references", where.key)
-        marks = [Mark(*one) for one in where.marks]
+        marks = marks_of(where)
         rods |= _rods(where, [one for one in marks if one.kind == "rod"], images.mean(0), truth)
         if len(sites := [one for one in marks if one.kind == "site"]) > 1:
             every.append(_sites(where, sites, images, truth))

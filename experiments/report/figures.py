@@ -22,7 +22,6 @@ from frequencyct.experiments.report.results import Results
 from frequencyct.experiments.report.shots import Shot
 from frequencyct.experiments.store.store import Array
 from frequencyct.methods.frequencyct import FrequencyCT
-from frequencyct.simulate import Simulation
 
 _STYLE: Any = {"text.parse_math": False, "font.size": 8, "pdf.fonttype": 42}
 _ABREAST = 7
@@ -33,9 +32,9 @@ _BINS = 40
 def of_paper(shots: Sequence[Shot], chosen: Figure) -> dict[str, Canvas]:
     """The variance needs a simulated scan without phase contrast, for its rays' truth."""
     drawn = {"comparison": comparison(shots[0], chosen), "banks": banks(shots[0])}
-    plain = (one for one in shots if one.results.plan.slices[one.row.slice_index].specimen is None)
-    if simulated := next((one for one in plain if one.row.origin == "simulated"), None):
-        drawn["variance"] = variance(simulated)
+    rays = ((shot, shot.acquisition.noiseless_rays(shot.results.store)) for shot in shots)
+    if simulated := next(((shot, clean) for shot, clean in rays if clean is not None), None):
+        drawn["variance"] = variance(*simulated)
     return drawn
 
 
@@ -82,7 +81,7 @@ def comparison(shot: Shot, chosen: Figure) -> Canvas:
     caption = (
         f"{shot.title}. "
         + f"Window [{low:g}, {high:g}] HU. " * (not shot.brightest)
-        + f"PSNR and SSIM under protocol {shot.results.protocol}. " * (not shot.measured)
+        + f"PSNR and SSIM under protocol {shot.results.protocol}. " * shot.has_reference
         + f"Budget {shot.row.budget}. Rows: image, zoom, and log amplitude spectrum on one scale."
     )
     canvas.supxlabel(textwrap.fill(caption, int(16 * width)), fontsize=8)
@@ -95,19 +94,15 @@ def spectrum(image: Array) -> Array:
     return np.asarray(np.log10(np.abs(np.fft.fftshift(np.fft.fft2(tapered))) + 1e-3))
 
 
-def variance(shot: Shot) -> Canvas:
+def variance(shot: Shot, noiseless: Array) -> Canvas:
     """The noise of this scan's rays, against the paper's Equation 9."""
-    results = shot.results
-    planned = results.plan.scans[results.plan.cells[shot.row.name].scan]
-    clean = results.scans.clean(planned).ravel()
+    results, clean = shot.results, noiseless.ravel()
     noise = results.scan(shot.row).sinogram.numpy().ravel() - clean
     counts, found, at = (
         stats.binned_statistic(clean, values, kind, _BINS).statistic
         for values, kind in ((noise, "count"), (noise, "std"), (clean, "mean"))
     )
-    model = Simulation(**results.plan.conditions[planned.condition].simulation).count_model(
-        shot.row.dose
-    )
+    model = shot.acquisition.true_noise()
     p, enough = np.linspace(0, clean.max(), 200), counts >= 20
     canvas = Canvas((5, 3.6), layout="constrained")
     axes = canvas.subplots()

@@ -14,9 +14,10 @@ from skimage.transform import downscale_local_mean
 from frequencyct.experiments.config.view import WINDOWS, View
 from frequencyct.experiments.report.results import Results
 from frequencyct.experiments.report.shots import Shot
-from frequencyct.experiments.report.tables import costs, inference, scores
+from frequencyct.experiments.report.tables import costs, inference, scores, statistics
 from frequencyct.experiments.report.tables.model import Table
 from frequencyct.experiments.report.tables.summary import Summary
+from frequencyct.experiments.store.plan import PlannedMetric
 from frequencyct.experiments.store.store import Array
 
 IMAGE_BYTES = 8_000_000
@@ -34,10 +35,14 @@ def html(
     view: View,
     pictures: Mapping[str, bytes],
 ) -> str:
+    metrics = statistics.featured(results)
     charts = [
-        _chart(title, column, view.against)
+        _chart(
+            title + f": {metric.name.upper()}" * (len(metrics) > 1), column, metric, view.against
+        )
         for _, title, column in scores.labelled_columns(results.plan, summaries)
-        if column.complete
+        for metric in metrics
+        if column.ranked(metric)
     ]
     scans, size = [], 0
     for shot in shots:
@@ -63,7 +68,7 @@ def html(
         counts=results.rows.status.value_counts().to_dict(),
         tables=tables,
         pictures={name: base64.b64encode(png).decode() for name, png in pictures.items()},
-        has_scores=any(table.has_scores for table in results.plan.tables),
+        has_scores=any(table.traits.scores for table in results.plan.tables),
         data=data,
         style=(assets / "page.css").read_text("utf-8"),
         scripts=[(assets / name).read_text("utf-8") for name in ("charts.js", "viewer.js")],
@@ -100,35 +105,35 @@ def _scan(shot: Shot) -> dict[str, Any]:
     }
 
 
-def _chart(title: str, column: Summary, against: str | None) -> dict[str, Any]:
-    entries = [one for one in column.entries if one in column.complete.values()]
-    entries = [one for one in entries if np.isfinite(one.by_patient.psnr).all()]
+def _chart(
+    title: str, column: Summary, metric: PlannedMetric, against: str | None
+) -> dict[str, Any]:
+    entries, name = list(column.ranked(metric).values()), metric.name
     points = [
-        {
-            "name": one.variant.title,
-            "control": one.variant.control,
-            "psnr": one.mean and one.mean.psnr,
-        }
+        {"name": entry.variant.title, "control": entry.variant.control, "score": entry.mean[name]}
         | {"seconds": cost.seconds, "hardware": cost.hardware}
-        for one in entries
-        for cost in costs.of(one)
+        for entry in entries
+        for cost in costs.of(entry)
         if cost.seconds > 0
     ]
-    reference = column.reference(against, "psnr")
-    tests, differences = column.against(reference, "psnr"), []
-    for one in entries if reference in entries else ():
-        if reference and one.row.variant != reference.row.variant:
-            gaps, test = one.by_patient.psnr - reference.by_patient.psnr, tests.get(one.row.variant)
+    reference = column.reference(against, metric)
+    tests, differences = column.against(reference, metric), []
+    for entry in entries if reference in entries else ():
+        if reference and entry.row.variant != reference.row.variant:
+            gaps = entry.by_patient[name] - reference.by_patient[name]
             dots = gaps if len(gaps) <= _DOTS else gaps.quantile(np.linspace(0, 1, _DOTS))
-            line = {"name": one.variant.title, "mean": gaps.mean(), "dots": dots.round(3).tolist()}
-            if test and math.isfinite(test.low):
+            line = {"name": entry.variant.title, "mean": gaps.mean(), "dots": dots.tolist()}
+            if (test := tests.get(entry.row.variant)) and math.isfinite(test.low):
                 line |= {"low": test.low, "high": test.high, "tied": test.p_holm >= inference.LEVEL}
             differences.append(line)
+    better = 1 if metric.higher_is_better else -1
     return {
         "title": title,
+        "metric": name.upper(),
+        "unit": metric.unit,
         "points": points,
         "against": reference and reference.variant.title,
         "patients": column.patients,
         "tested": column.patients >= inference.FEWEST,
-        "differences": sorted(differences, key=lambda line: -line["mean"]),
+        "differences": sorted(differences, key=lambda line: -better * line["mean"]),
     }

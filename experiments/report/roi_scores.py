@@ -7,43 +7,44 @@ from frequencyct import options
 from frequencyct.errors import InputError, require
 from frequencyct.experiments.store.plan import Plan, Slice
 from frequencyct.experiments.store.scans import Scans
-from frequencyct.experiments.store.store import Array
+from frequencyct.experiments.store.store import Array, Store
 from frequencyct.metrics import regions
 from frequencyct.metrics.regions import Quality, Regions
 from frequencyct.units import AIR_HU
 
 
-class Measure(NamedTuple):
-    """How every method's image of one scan is measured. ``air`` is air's value in it."""
+class RoiScorer(NamedTuple):
+    """How every method's image of where scan is measured. ``air`` is air's value in it."""
 
     regions: Regions
     pixel_mm: tuple[float, float]
     air: float
 
     @classmethod
-    def of(cls, plan: Plan, scans: Scans, index: int) -> "Measure":
+    def of(cls, store: Store, plan: Plan, scans: Scans, index: int) -> "RoiScorer":
         """Beside PSNR there is a noiseless scan, which shows flat places and edges better."""
-        planned, scan, guide = plan.scans[index], scans.noisy(index), None
-        where, geometry = plan.slices[planned.slice], scan.geometry
-        air, given, valid = (
-            AIR_HU * bool(scan.mu_water),
-            _given(plan, where),
-            geometry.field_of_view(),
+        acquisition, guide = scans.acquisition(index), None
+        scan, usual = scans.noisy(index), acquisition.usual_rois(store)
+        air, given = AIR_HU * acquisition.has_hu_scale, _given(plan, acquisition.slice)
+        if acquisition.has_reference and guided(plan):
+            guide = scans.noiseless(index).image.numpy()
+        given = replace(
+            given,
+            signal=given.signal or usual.signal,
+            background=given.background or usual.background,
         )
-        combined = any(table.layout == "combined" for table in plan.tables)
-        if combined and plan.conditions[planned.condition].dose != "measured":
-            guide = scans.noiseless(planned).image.numpy()
-        if where.specimen is not None:
-            tissue = scans.original(planned) > AIR_HU / 2
-            signal, background = (regions.deepest(one & valid) for one in (tissue, ~tissue))
-            given = replace(
-                given, signal=given.signal or signal, background=given.background or background
-            )
-        found = regions.find(scan.image.numpy(), geometry.pixel_mm, air, given, valid, guide)
-        return cls(found, geometry.pixel_mm, air)
+        pixel_mm, seen = scan.geometry.pixel_mm, scan.geometry.field_of_view()
+        return cls(
+            regions.find(scan.image.numpy(), pixel_mm, air, given, seen, guide), pixel_mm, air
+        )
 
     def __call__(self, image: Array) -> Quality:
         return regions.quality(image, *self)
+
+
+def guided(plan: Plan) -> bool:
+    """Whether ROIs are sought on the noiseless scans, where there are any."""
+    return any(table.traits.rois and table.traits.scores for table in plan.tables)
 
 
 def check(plan: Plan) -> None:
@@ -51,17 +52,17 @@ def check(plan: Plan) -> None:
     if not plan.regions:
         return
     require(
-        plan.measures_regions,
+        plan.measures_rois,
         "--regions needs experiment=real, or a table with the layout regions or combined",
     )
     scored = [plan.slices[k] for k in {plan.scans[cell.scan].slice for cell in plan.cells}]
     for name in filter(None, plan.regions):
-        options.require_known("patient in --regions", name, {one.patient for one in scored})
-    for one in scored:
+        options.require_known("patient in --regions", name, {where.patient for where in scored})
+    for where in scored:
         try:
-            _given(plan, one).require_inside(one.shape)
+            _given(plan, where).require_inside(where.shape)
         except InputError as error:
-            raise InputError(f"--regions, for {one.patient}: {error}") from None
+            raise InputError(f"--regions, for {where.patient}: {error}") from None
 
 
 def _given(plan: Plan, where: Slice) -> Regions:

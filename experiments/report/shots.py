@@ -14,6 +14,7 @@ from frequencyct.experiments.config.overrides import spell
 from frequencyct.experiments.config.view import Figure
 from frequencyct.experiments.report.results import Results
 from frequencyct.experiments.report.tables.summary import Entry, Summary, named
+from frequencyct.experiments.store.acquisitions import Acquisition
 from frequencyct.experiments.store.plan import Plan
 from frequencyct.experiments.store.store import Array
 
@@ -39,9 +40,13 @@ class Shot:
         return self.results.plan.slices[int(self.row.slice_index)].pixel_mm
 
     @property
-    def measured(self) -> bool:
-        """If so, the noisy image stands in for the `reference`."""
-        return bool(self.row.dose == "measured")
+    def acquisition(self) -> Acquisition:
+        return self.results.acquisition(self.row)
+
+    @property
+    def has_reference(self) -> bool:
+        """If not, the noisy image stands in for the `reference`."""
+        return self.acquisition.has_reference
 
     @cached_property
     def reference(self) -> Array:
@@ -49,19 +54,19 @@ class Shot:
 
     def images(self) -> Iterator[tuple[str, str, Array]]:
         """Each panel's name, scores and image, from the reference on."""
-        yield "Input" if self.measured else "Reference", "", self.reference
+        yield "Reference" if self.has_reference else "Input", "", self.reference
         for name, row in self.panels:
             note = f"{row.psnr:.2f} dB, SSIM {row.ssim:.2f}%"
-            if self.measured:
+            if not self.has_reference:
                 note = f"SNR {row.get('snr', np.nan):.1f}, CNR {row.get('cnr', np.nan):.1f}"
             yield name, note, self._shown(self.results.image(row))
 
     @cached_property
     def brightest(self) -> float | None:
         """For a scan that has no HU scale, the attenuation that is shown as the window's top."""
-        scan = self.results.scan(self.row) if self.row.origin == "measured" else None
-        if scan is None or scan.mu_water:
+        if self.acquisition.has_hu_scale:
             return None
+        scan = self.results.scan(self.row)
         return 1.1 * float(np.quantile(scan.image.numpy(), 0.998)) or 1.0
 
     def _shown(self, image: Array) -> Array:

@@ -22,6 +22,7 @@ from frequencyct.experiments.report.tables import (
 )
 from frequencyct.experiments.report.tables.model import Table
 from frequencyct.experiments.report.tables.summary import Summary, summarise
+from frequencyct.experiments.store.outputs import Outputs
 from frequencyct.experiments.store.plan import Plan, TablePlan
 
 
@@ -41,8 +42,9 @@ def check(plan: Plan) -> None:
     roi_scores.check(plan)
 
 
-def write(results: Results, show: bool = True) -> None:
-    plan, out = results.plan, results.store.out
+def write(results: Results, study: str, folder: Path | None = None, show: bool = True) -> None:
+    """Write that study's files, by default beside its store, and ``show`` its tables."""
+    plan, out = results.plan, folder or results.store.out
     chosen, summaries = view.build(plan.view), summarise(results)
     tasks = task.measure_all(results, summaries)
     own = [_planned(results, one, summaries[one.name], tasks) for one in plan.tables]
@@ -67,26 +69,31 @@ def write(results: Results, show: bool = True) -> None:
         from frequencyct.experiments.report import figures
 
         files |= figures.files(lambda: figures.of_paper(picked, chosen.figure))
-    results.store.publish(files)
+    outputs = Outputs(results.store, study, out)
+    outputs.replace_report(files)
     if show:
         for some, planned in zip(own, plan.tables, strict=True):
-            aside = planned.layout == "cost" or _only_for_doses(plan, planned)
+            aside = planned.traits.costs or _only_for_doses(plan, planned)
             for table in some if planned.name.isdecimal() or not aside else ():
                 render.show(table)
         written = dict.fromkeys(name.partition("/")[0] for name in files)
         console.out.print(f"\nWrote {', '.join(written)} in {out}.")
+    for notice in outputs.notices:
+        console.err.print(console.one_line(notice))
+    for name, cause in results.scorer.failures.items():
+        console.err.print(f"The metric {name} failed: {cause}")
 
 
 def _only_for_doses(plan: Plan, planned: TablePlan) -> bool:
     """Whether it is FBP's curve, from which the other tables read their saved doses."""
     methods = {plan.variants[row.variant].method for row in planned.rows}
-    return planned.layout == "task" and methods == {"fbp"} and planned is not plan.tables[0]
+    return planned.traits.lesions and methods == {"fbp"} and planned is not plan.tables[0]
 
 
 def _planned(
     results: Results, planned: TablePlan, columns: list[Summary], tasks: task.Tasks
 ) -> list[Table]:
-    if planned.layout == "task":
+    if planned.traits.lesions:
         return task.tables(results, planned, columns, tasks)
     makers = {"cost": costs.table, "regions": regions.table, "combined": combined.table}
     return [makers.get(planned.layout, scores.table)(results, planned, columns)]
@@ -99,7 +106,7 @@ def _physics(
     tasks: task.Tasks,
 ) -> dict[str, bytes]:
     """The figures that belong to tables of regions and of tasks."""
-    shown = picked if results.plan.measures_regions else []
+    shown = picked if results.plan.measures_rois else []
     if not (shown or tasks):
         return {}
     from frequencyct.experiments.report import figures, physics

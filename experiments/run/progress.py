@@ -10,8 +10,16 @@ from datetime import timedelta
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from frequencyct.experiments import console
+from frequencyct.experiments.planning.plugins import planned_metric
 from frequencyct.experiments.store.plan import Job, Plan
 from frequencyct.experiments.store.store import Record, Store
+from frequencyct.metrics.reference import PSNR
+
+_QUIET_SECONDS = 15  # A job that ends sooner gets no line while it runs.
+
+
+def describe_running(plan: Plan, job: Job, seconds: float) -> str:
+    return console.one_line(f"{plan.describe(job)}, for {timedelta(0, round(seconds))}")
 
 
 def _kind(job: Job) -> Hashable:
@@ -45,18 +53,20 @@ def watching(store: Store, plan: Plan, shards: list[list[Job]], bar: bool) -> It
     """Print a line for each job that ends while the block runs, and on a terminal a bar."""
     jobs = [job for shard in shards for job in shard]
     queues, forecast = [deque(shard) for shard in shards], Forecast(jobs)
+    psnr = planned_metric(PSNR()).key
     start, stop = time.monotonic(), threading.Event()
     columns = (
         BarColumn(),
         MofNCompleteColumn(),
         TimeElapsedColumn(),
         TextColumn("{task.description}"),
+        TextColumn("{task.fields[running]}", markup=False),
     )
     hidden = not (bar and console.err.is_terminal)
     progress = Progress(
         *columns, console=console.err, transient=True, refresh_per_second=2, disable=hidden
     )
-    task = progress.add_task("", total=len(jobs))
+    task = progress.add_task("", total=len(jobs), running="")
 
     def show(job: Job, record: Record) -> None:
         forecast.add(job, record.get("seconds", 0))
@@ -64,13 +74,27 @@ def watching(store: Store, plan: Plan, shards: list[list[Job]], bar: bool) -> It
         left = "timing the methods" if seconds is None else f"{timedelta(0, round(seconds))} left"
         if record["status"] == "ok":
             scores = record.get("scores", {}).get(plan.protocol)
-            outcome = f"{scores['psnr']:.2f} dB" if scores else "done"
+            outcome = f"{scores[psnr]:.2f} dB" if scores and psnr in scores else "done"
             outcome += f" in {record['seconds']:.1f} s" if "seconds" in record else ""
         else:
             outcome = f"{record['status']}: {record['reason']}"
         line = f"[{forecast.done.total()}/{len(jobs)}, {left}] {plan.describe(job)}: {outcome}"
         console.err.print(console.one_line(line))
         progress.update(task, advance=1, description=left)
+
+    told: dict[str, float] = {}
+
+    def show_running() -> None:
+        """In the bar, and as a line whenever a job's time has doubled."""
+        heads = {queue[0].key: queue[0] for queue in queues if queue}
+        running = store.records(jobs[0]).running(heads)
+        for key, seconds in running.items():
+            if seconds >= 2 * told.get(key, _QUIET_SECONDS / 2):
+                told[key] = seconds
+                console.err.print(f"Still running: {describe_running(plan, heads[key], seconds)}")
+        longest = max(running, key=running.__getitem__, default=None)
+        text = describe_running(plan, heads[longest], running[longest]) if longest else ""
+        progress.update(task, running=text)
 
     def watch() -> None:
         last = False
@@ -79,10 +103,11 @@ def watching(store: Store, plan: Plan, shards: list[list[Job]], bar: bool) -> It
             for queue in queues:
                 while (
                     queue
-                    and (record := store.shelf(queue[0]).record(queue[0].key))["status"]
+                    and (record := store.records(queue[0]).record(queue[0].key))["status"]
                     != "missing"
                 ):
                     show(queue.popleft(), record)
+            show_running()
 
     watcher = threading.Thread(target=watch, daemon=True)
     with progress:

@@ -5,7 +5,7 @@ import platform
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -16,7 +16,7 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 from torch.utils.weak import WeakIdKeyDictionary
 
 from frequencyct import tomography
-from frequencyct.tomography import Geometry
+from frequencyct.tomography import Geometry, sampling
 from frequencyct.training import fit
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # From malloc.h.
@@ -63,16 +63,16 @@ def warm_up(device: torch.device) -> None:
 
 
 @contextmanager
-def measured(device: torch.device) -> Iterator[Cost]:
+def measured(device: torch.device, cost: Cost | None = None) -> Iterator[Cost]:
     """The block's cost, filled in when it ends."""
-    cost, process, done = Cost(), psutil.Process(), threading.Event()
+    cost, process, done = cost or Cost(), psutil.Process(), threading.Event()
     seen = WeakIdKeyDictionary()
 
     def count(optimiser: torch.optim.Optimizer, *_: object) -> None:
         if optimiser not in seen:
             new = [p for group in optimiser.param_groups for p in group["params"] if p not in seen]
             cost.parameters += sum(values.numel() for values in new)
-            seen.update((one, None) for one in (optimiser, *new))
+            seen.update((item, None) for item in (optimiser, *new))
 
     def watch() -> None:
         last = False
@@ -87,14 +87,21 @@ def measured(device: torch.device) -> Iterator[Cost]:
         torch.cuda.synchronize(device)
         torch.cuda.reset_peak_memory_stats(device)
         before = torch.cuda.memory_allocated(device) / 1e6
-    watcher, hook = (
-        threading.Thread(target=watch, daemon=True),
-        register_optimizer_step_pre_hook(count),
-    )
+    watcher, peaks = threading.Thread(target=watch, daemon=True), [0]
+    hook = register_optimizer_step_pre_hook(count)
+
+    @contextmanager
+    def uncounted() -> Iterator[None]:
+        """The projector's temporaries are the same for every method, and would hide small ones."""
+        peaks.append(torch.cuda.max_memory_allocated(device))
+        yield
+        torch.cuda.reset_peak_memory_stats(device)
+
     watcher.start()
     start = time.perf_counter()
     try:
-        yield cost
+        with sampling.around_temporaries(uncounted if device.type == "cuda" else nullcontext):
+            yield cost
         if device.type == "cuda":
             torch.cuda.synchronize(device)
         cost.seconds = time.perf_counter() - start
@@ -103,5 +110,5 @@ def measured(device: torch.device) -> Iterator[Cost]:
         done.set()
         watcher.join()
     if device.type == "cuda":
-        cost.memory_mb = torch.cuda.max_memory_allocated(device) / 1e6
+        cost.memory_mb = max(*peaks, torch.cuda.max_memory_allocated(device)) / 1e6
     cost.own_memory_mb = max(cost.memory_mb - before, 0)

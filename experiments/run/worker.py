@@ -1,43 +1,47 @@
 """Running fits and cells: scans in, a stored model or image and its record out."""
 
 import errno
-import io
 import time
 import traceback
-import zipfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import torch
 
-from frequencyct import calls, keys, options
-from frequencyct.denoiser import Denoiser, Fitted
-from frequencyct.errors import Declined
+from frequencyct import calls, file_reads, keys, options
+from frequencyct.denoiser import Denoiser
+from frequencyct.errors import Declined, one_line
 from frequencyct.experiments import devices
+from frequencyct.experiments.planning.plugins import planned_metric
 from frequencyct.experiments.run import resources
-from frequencyct.experiments.store.plan import Cell, Fit, Job, Plan, Variant
-from frequencyct.experiments.store.scans import Scans
-from frequencyct.experiments.store.store import Record, Store, write_atomically
-from frequencyct.metrics import score
-from frequencyct.registry import Registry
-from frequencyct.scan_set import scan_alone
+from frequencyct.experiments.store import signing
+from frequencyct.experiments.store.files import write_atomically
+from frequencyct.experiments.store.plan import Cell, Fit, Job, Plan, PlannedNoise, Variant
+from frequencyct.experiments.store.plugin_files import PluginFiles
+from frequencyct.experiments.store.scans import Curves, Scans
+from frequencyct.experiments.store.scores import scores_of
+from frequencyct.experiments.store.store import Record, Store
+from frequencyct.metrics.reference import STANDARD
+from frequencyct.noise_model import NoiseModel
+from frequencyct.registry import METHOD, NOISE_MODEL, Kind, Registry
 from frequencyct.sources import code_key
 from frequencyct.training.checkpoints import State, resumable
 
-Outcome = tuple[Record, dict[str, list[float]], dict[str, Any]]
+Outcome = tuple[Record, Curves, dict[str, Any]]
 """What goes in the record, the curves, and the arrays."""
 
 _NEEDS = {"cpu", "stack", "training-stack"}
-_OF_FIT = ("seconds", "own_memory_mb", "parameters", "hardware")
+_OF_FIT = ("seconds", "own_memory_mb", "parameters", "hardware", "slices")
 
 
 class Worker:
     """With ``debug``, a method's exception is raised instead of recorded.
 
     Args:
-        homes: The module of each method that is loaded from a copy of its code.
+        homes: The module of each plugin that is loaded from a copy of its code, by ``GROUP.NAME``.
         sharing: The workers on its GPU.
     """
 
@@ -53,7 +57,10 @@ class Worker:
     ) -> None:
         self.store, self.plan, self.registry, self.debug = store, plan, registry, debug
         self.homes, self.sharing, self.device = homes or {}, sharing, devices.choose_device(device)
-        self.scans, self.versions, self._warm = Scans(store, plan), devices.versions(), set[str]()
+        self.versions, self._warm = devices.versions(), set[str]()
+        self.scans = Scans(store, plan, self._noise_model)
+        self._files: Callable[[type], PluginFiles] = cache(partial(PluginFiles, store.root))
+        self._metrics = {planned_metric(metric).key: metric for metric in STANDARD}
         if self.device.index is not None:
             torch.cuda.set_device(self.device)
         resources.warm_up(self.device)
@@ -63,18 +70,19 @@ class Worker:
 
         Raises if the store cannot be written to.
         """
-        shelf = self.store.shelf(job)
-        if shelf.record(job.key)["status"] == "missing":
+        records = self.store.records(job)
+        if records.record(job.key)["status"] == "missing":
             self._run(job)
-        return bool(shelf.record(job.key)["status"] != "failed")
+        return bool(records.record(job.key)["status"] != "failed")
 
     def _run(self, job: Job) -> None:
-        variant, shelf = self.plan.variants[job.variant], self.store.shelf(job)
+        variant, records = self.plan.variants[job.variant], self.store.records(job)
         record: Record = {
             "method": variant.method,
             "fields": variant.fields,
             "noise": variant.noise,
             "code": variant.code,
+            "files": variant.files,
             "versions": self.versions,
             "threads": torch.get_num_threads(),
         }
@@ -85,7 +93,7 @@ class Worker:
                 if fit["status"] != "ok":
                     reason = f"its fit: {fit.get('reason', 'it did not finish')}"
                     status = "skipped" if fit["status"] == "skipped" else "failed"
-                    shelf.fail(job.key, record | {"status": status, "reason": reason})
+                    records.fail(job.key, record | {"status": status, "reason": reason})
                     return
                 record["fit"] = self.plan.fits[job.fit].key
                 record |= {f"fit_{name}": fit[name] for name in _OF_FIT if name in fit}
@@ -99,15 +107,14 @@ class Worker:
                 else self._fit(job, method, device)
             )
         except Declined as reason:
-            shelf.fail(job.key, record | {"status": "skipped", "reason": str(reason)})
+            records.fail(job.key, record | {"status": "skipped", "reason": one_line(str(reason))})
         except (Exception, SystemExit) as error:
             if self.debug or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
                 raise
-            record |= {
-                "reason": f"{type(error).__name__}: {error}",
-                "trace": traceback.format_exc(),
-            }
-            shelf.fail(job.key, record | {"status": "failed"})
+            trace = traceback.format_exc()
+            records.fail(
+                job.key, record | {"status": "failed", "reason": one_line(error), "trace": trace}
+            )
         else:
             record |= {
                 "status": "ok",
@@ -116,65 +123,77 @@ class Worker:
                 "first": variant.method not in self._warm,
             }
             self._warm.add(variant.method)
-            shelf.write(job.key, record | outcome, curves, **arrays)
-            shelf.checkpoint(job.key).unlink(missing_ok=True)
+            records.write(job.key, record | outcome, curves, **arrays)
+            records.checkpoint(job.key).unlink(missing_ok=True)
 
     def _fit(self, fit: Fit, method: Denoiser, device: torch.device) -> Outcome:
-        scans, curves = self.scans.for_fit(fit, device)
-        rng = calls.seed_everything(keys.digest([self.plan.scans[k].key for k in fit.scans]))
-        with self._measured(fit, device, rng) as cost:
-            fitted = method.fit(scans, rng)
-        if not hasattr(fitted, "denoise"):
-            raise TypeError(f"fit must return what denoises, not {type(fitted).__name__}")
-        return vars(cost), curves, {"model": np.frombuffer(calls.pickled(fitted), np.uint8)}
+        (scans, curves), cost = self.scans.for_fit(fit, device), resources.Cost()
+        seed = keys.digest([self.plan.scans[k].key for k in fit.scans])
+        with self._reading(method, fit):
+            around = partial(self._measured, fit, device, cost, scans.seen)
+            fitted = calls.fit(method, scans, seed, around)
+        model = np.frombuffer(signing.signed(fit.key, calls.pickled(fitted)), np.uint8)
+        return vars(cost) | {"slices": len(scans.seen)}, curves, {"model": model}
 
     def _denoise(self, cell: Cell, method: Denoiser, device: torch.device) -> Outcome:
         planned, variant = self.plan.scans[cell.scan], self.plan.variants[cell.variant]
-        noisy = self.scans.noisy(cell.scan)
+        noisy, model, cost = self.scans.noisy(cell.scan), None, resources.Cost()
         before = noisy.image.numpy()
-        fitted: Fitted | None = None
-        if cell.fit is not None:
-            model = self.store.fits.array(self.plan.fits[cell.fit].key, "model")
-            fitted = calls.unpickled(model.tobytes(), device)
-        scan, rng = self.scans.fresh(cell.scan, variant, device), calls.seed_everything(planned.key)
-        with self._measured(cell, device, rng) as cost:
-            result = (method.fit(scan_alone(scan), rng) if fitted is None else fitted).denoise(
-                scan, rng
-            )
-        image, protocol = (
-            calls.checked_array(result, noisy.geometry.shape, "denoise"),
-            self.plan.protocol,
-        )
+        if cell.fit is not None and not (
+            model := self.store.fits.model(self.plan.fits[cell.fit].key)
+        ):
+            raise RuntimeError("its fit is damaged, or is another user's. Run the sweep again.")
+        scan = self.scans.fresh(cell.scan, variant, device)
+        with self._reading(method, cell):
+            fitted = calls.unpickled(model, device) if model else None
+            around = partial(self._measured, cell, device, cost, set())
+            image = calls.denoise(method, scan, planned.key, fitted, around, before)
         outcome: Record = {"sinogram": keys.digest(noisy.given.numpy())}
         outcome |= vars(cost) if method.timed else {}
-        if self.plan.conditions[planned.condition].dose != "measured":
-            reference = self.scans.reference(planned, protocol)
+        if self.scans.acquisition(cell.scan).has_reference:
+            protocol = self.plan.protocol
+            reference = self.scans.reference(cell.scan, protocol)
             outcome["change"] = float(
                 np.std(image - before) / max(np.std(before - reference), 1e-6)
             )
-            outcome["scores"] = {protocol: score(image, reference, protocol)._asdict()}
+            outcome["scores"] = {protocol: scores_of(self._metrics, image, reference, protocol)}
         return outcome, scan.curves, {"image": image}
+
+    def _reading(self, method: Denoiser, job: Job) -> AbstractContextManager[None]:
+        return self._files(type(method)).noting(method, self.plan.variants[job.variant].files)
 
     @contextmanager
     def _measured(
-        self, job: Job, device: torch.device, rng: torch.Generator
-    ) -> Iterator[resources.Cost]:
+        self,
+        job: Job,
+        device: torch.device,
+        cost: resources.Cost,
+        seen: set[int],
+        rng: torch.Generator,
+    ) -> Iterator[None]:
         """Training in the block is saved at times, and goes on from an earlier try.
 
-        Its time is with that try's, and without the simulation of the scans that it asks for.
+        Its ``cost`` is with that try's time, and without the simulation of the scans that it asks
+        for. ``seen`` gains the scans that the earlier try saw.
         """
-        path, states, earlier = self.store.shelf(job).checkpoint(job.key), list[State](), 0.0
-        with suppress(FileNotFoundError):
-            if zipfile.is_zipfile(io.BytesIO(saved := path.read_bytes())):  # Or it is cut short.
-                states, earlier = calls.unpickled(saved, "cpu")
+        path, states, earlier = self.store.records(job).checkpoint(job.key), list[State](), 0.0
+        order = job.scans if isinstance(job, Fit) else []  # Another plan has other indices.
+        with file_reads.paused(), suppress(FileNotFoundError):
+            if saved := signing.verified(job.key, path.read_bytes()):
+                states, earlier, places = calls.unpickled(saved, "cpu")
+                seen.update(order[place] for place in places)
         simulated, start = self.scans.seconds, time.perf_counter()
 
         def write(states: list[State]) -> None:
             seconds = earlier + time.perf_counter() - start - (self.scans.seconds - simulated)
-            write_atomically(path, calls.pickled((states, seconds)))
+            places = [place for place, scan in enumerate(order) if scan in seen]
+            with file_reads.paused():
+                write_atomically(
+                    path, signing.signed(job.key, calls.pickled((states, seconds, places)))
+                )
 
-        with resources.measured(device) as cost, resumable(states, write, rng):
-            yield cost
+        with resources.measured(device, cost), resumable(states, write, rng):
+            yield
         cost.seconds += earlier - (self.scans.seconds - simulated)
         cost.resumed = earlier > 0
 
@@ -189,10 +208,9 @@ class Worker:
 
     def _method(self, variant: Variant) -> Denoiser:
         """A new instance for each job, so that none carries state into the next."""
-        if variant.method in self.homes and variant.method not in self.registry.methods:
-            self.registry.add_module(self.homes[variant.method])
+        copied = self._load(METHOD, variant.method)
         method = self.registry.create(variant.method, variant.budget, variant.overrides)
-        code = variant.code if variant.method in self.homes else code_key(type(method))
+        code = variant.code if copied else code_key(type(method))
         if keys.digest(code, options.fields_of(method)) != keys.digest(
             variant.code, variant.fields
         ):
@@ -200,3 +218,26 @@ class Worker:
         if unmet := set(method.needs) - _NEEDS:
             raise Declined(f"it needs {', '.join(sorted(unmet))}, which a sweep cannot give")
         return method
+
+    @contextmanager
+    def _noise_model(self, planned: PlannedNoise) -> Iterator[NoiseModel]:
+        try:
+            self._load(NOISE_MODEL, planned.name)
+            model = self.registry.build(NOISE_MODEL, planned.name, planned.overrides)
+            with self._files(type(model)).noting(model, planned.files):
+                yield model
+        except (Exception, SystemExit) as error:
+            if isinstance(error, Declined | OSError) and not isinstance(error, FileNotFoundError):
+                raise
+            raise NoiseModelError(f"{planned.name} failed with {one_line(error)}") from error
+
+    def _load(self, kind: Kind, name: str) -> bool:
+        """Import a plugin from the launch's copy of its code. Returns whether there is one."""
+        home = self.homes.get(f"{kind.group}.{name}")
+        if home and name not in self.registry.classes(kind):
+            self.registry.add_module(home)
+        return bool(home)
+
+
+class NoiseModelError(RuntimeError):
+    """A cell failed through its scan's noise model, and not through its method."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -10,21 +10,20 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from frequencyct import keys
 
 if TYPE_CHECKING:
-    from frequencyct.tomography import Geometry
+    from frequencyct.scan_set import FitScope
 
 Dose = float | Literal["real", "measured"]
-TableLayout = Literal["methods", "datasets", "ablation", "cost", "regions", "task", "combined"]
-
 FITTED = "fitted to the published FBP row"
 
 
 class Slice(NamedTuple):
-    """``number`` counts from the feet, within the series. ``key`` names the stored reference.
+    """One slice of a dataset.
 
-    ``stack`` has, for this slice and those adjacent, the index in the plan and the offset in mm.
-    ``low`` names its stored real low-dose image. With a ``scanner``, which is one of the plan's,
-    ``key`` names a measured sinogram instead. ``marks`` are the fields of each inserted `Mark`.
-    ``specimen`` is the seed of a generated lung, whose scans are phase contrast.
+    Attributes:
+        series, number: The patient's series, longest first, and the slice from the feet. From 0.
+        key: Names it by its contents.
+        stack: For this slice and those adjacent, the index in the plan and the offset in mm.
+        details: What its `Acquisition` remembers of it. No other code reads them.
     """
 
     dataset: str
@@ -36,34 +35,79 @@ class Slice(NamedTuple):
     pixel_mm: tuple[float, float]
     key: str
     stack: Sequence[tuple[int, float]] = ()
-    low: str | None = None
     thickness_mm: float | None = None
     kernel: str = ""
-    scanner: str | None = None
-    marks: Sequence[Sequence[Any]] = ()
-    specimen: int | None = None
+    details: Mapping[str, Any] = {}
+
+
+class PlannedNoise(NamedTuple):
+    """A noise model other than the default one.
+
+    Attributes:
+        overrides, label: Its options as they were given, and as a caption spells them.
+        key: Hashes its code, its fields and ``files``.
+        files: The version of the other files that it reads.
+        uses_photons: Whether it takes the simulation's photon count.
+        counts: The fields of its true `CountModel` at this dose, if it has one.
+    """
+
+    name: str
+    overrides: dict[str, Any]
+    label: str
+    key: str
+    files: str
+    uses_photons: bool
+    counts: Sequence[float] | None
 
 
 class Condition(NamedTuple):
-    """A dose on a scanner. ``label`` spells the simulation's swept fields.
+    """A dose on a scanner.
 
-    At the doses ``real`` and ``measured`` nothing is simulated, and the scanner is only that of an
-    image's re-projection. The second has no reference.
+    Attributes:
+        simulation: The fields of a `Simulation`. For real images it only gives the re-projection.
+        label: Spells the fields that are swept.
+        kind: The name of its `Acquisition`.
     """
 
     dose: Dose
     simulation: dict[str, Any]
     label: str
+    kind: str
+    noise_model: PlannedNoise | None = None
 
     @property
-    def simulated(self) -> bool:
-        return not isinstance(self.dose, str)
+    def uses_photons(self) -> bool:
+        """Whether any simulated noise depends on the photon count."""
+        return not self.noise_model or self.noise_model.uses_photons
+
+
+class PlannedMetric(NamedTuple):
+    """What tables must know of a `Metric`. ``key`` and ``files`` are as in `PlannedNoise`."""
+
+    name: str
+    unit: str
+    higher_is_better: bool
+    log_scale: bool
+    key: str
+    overrides: dict[str, Any] = {}
+    files: str = ""
+
+    @property
+    def title(self) -> str:
+        """Its column's header, such as "PSNR (dB)"."""
+        return self.name.upper() + f" ({self.unit})" * bool(self.unit)
+
+    @property
+    def scale(self) -> int:
+        """From a value in metrics.csv to that in a table."""
+        return 100 if self.unit == "%" else 1
 
 
 class Variant(NamedTuple):
     """A method with its settings: ``overrides`` as typed, and all ``fields`` in canonical form.
 
-    Where the user gave it a ``name``, ``label`` starts with that.
+    Where the user gave it a ``name``, ``label`` starts with that. ``files`` is the version of the
+    files that a plugin reads.
     """
 
     method: str
@@ -78,6 +122,7 @@ class Variant(NamedTuple):
     fit_scope: str = "scan"
     needs: Sequence[str] = ()
     name: str = ""
+    files: str = ""
 
     @property
     def identity(self) -> str:
@@ -104,13 +149,21 @@ class Variant(NamedTuple):
 
 
 class PlannedScan(NamedTuple):
-    """``slice`` and ``condition`` index the plan's lists. ``sinogram`` names the clean one."""
+    """One noisy scan.
+
+    Attributes:
+        slice, condition: Indices in the plan's lists.
+        sinogram: Names the stored noiseless sinogram, if it is simulated.
+        key: Seeds the noise and the methods.
+        noisy: Names the stored noisy sinogram, if a plugin adds the noise.
+    """
 
     slice: int
     condition: int
     seed: int
     sinogram: str
     key: str
+    noisy: str = ""
 
 
 class Cell(NamedTuple):
@@ -128,7 +181,7 @@ class Fit(NamedTuple):
     scans: list[int]
     variant: int
     key: str
-    scope: str
+    scope: FitScope
 
 
 Job = Cell | Fit
@@ -159,14 +212,44 @@ class Column(NamedTuple):
 
 
 class Row(NamedTuple):
-    """A variant as one table names it. With ``real_only``, only columns of images have it."""
+    """A variant as one table names it. ``added`` marks a control that only some columns have."""
 
     variant: int
     label: str
     name: str = ""
     fixed: str = ""
     varying: str = ""
-    real_only: bool = False
+    added: bool = False
+
+
+TableLayout = Literal["methods", "datasets", "ablation", "cost", "regions", "task", "combined"]
+
+
+class LayoutTraits(NamedTuple):
+    """What a table's layout asks of the sweep.
+
+    Attributes:
+        scores: It holds the metrics against a reference.
+        rois: It holds the scores that are measured in ROIs.
+        lesions: It needs inserted lesions.
+        costs: It holds time and memory, on its first column that has data.
+    """
+
+    scores: bool = False
+    rois: bool = False
+    lesions: bool = False
+    costs: bool = False
+
+
+LAYOUTS: dict[TableLayout, LayoutTraits] = {
+    "methods": LayoutTraits(scores=True),
+    "datasets": LayoutTraits(scores=True),
+    "ablation": LayoutTraits(scores=True),
+    "combined": LayoutTraits(scores=True, rois=True),
+    "regions": LayoutTraits(rois=True),
+    "task": LayoutTraits(lesions=True),
+    "cost": LayoutTraits(costs=True),
+}
 
 
 class TablePlan(NamedTuple):
@@ -185,9 +268,8 @@ class TablePlan(NamedTuple):
         return f"table{self.name}" if self.name.isdecimal() else self.name
 
     @property
-    def has_scores(self) -> bool:
-        """Whether it holds PSNR, SSIM and RMSE."""
-        return self.layout in ("methods", "datasets", "ablation", "combined")
+    def traits(self) -> LayoutTraits:
+        return LAYOUTS[self.layout]
 
 
 _NARROWED = {"scan": "(zero-shot adaptation)", "volume": "(fitted on its own volume)"}
@@ -195,22 +277,25 @@ _NARROWED = {"scan": "(zero-shot adaptation)", "volume": "(fitted on its own vol
 
 @dataclass(frozen=True)
 class Plan:
+    """One study: what a sweep scores, how, and in which tables."""
+
     experiment: str
     protocol: str
     slices: list[Slice]
-    conditions: list[Condition]
-    variants: list[Variant]
-    scans: list[PlannedScan]
-    cells: list[Cell]
+    conditions: list[Condition] = field(default_factory=list)
+    variants: list[Variant] = field(default_factory=list)
+    scans: list[PlannedScan] = field(default_factory=list)
+    cells: list[Cell] = field(default_factory=list)
     fits: list[Fit] = field(default_factory=list)
     datasets: list[About] = field(default_factory=list)
     tables: list[TablePlan] = field(default_factory=list)
+    metrics: list[PlannedMetric] = field(default_factory=list)
     view: dict[str, Any] = field(default_factory=dict)
     scanners: dict[str, dict[str, Any]] = field(default_factory=dict)
     regions: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:
-        values = {one.name: getattr(self, one.name) for one in fields(self)}
+        values = {part.name: getattr(self, part.name) for part in fields(self)}
         return {
             name: [item._asdict() for item in value] if isinstance(value, list) else value
             for name, value in values.items()
@@ -220,19 +305,25 @@ class Plan:
     def from_json(cls, data: dict[str, Any]) -> Plan:
         kinds: dict[str, Any] = {
             "slices": Slice,
-            "conditions": Condition,
+            "conditions": _condition,
             "variants": Variant,
             "scans": PlannedScan,
             "cells": Cell,
             "fits": Fit,
             "datasets": About,
             "tables": _table,
+            "metrics": PlannedMetric,
         }
         lists: dict[str, Any] = {
-            name: [kind(**item) for item in data.get(name, [])] for name, kind in kinds.items()
+            name: [kind(**item) for item in data[name]] for name, kind in kinds.items()
         }
-        mappings = {name: data.get(name, {}) for name in ("view", "scanners", "regions")}
+        mappings = {name: data[name] for name in ("view", "scanners", "regions")}
         return cls(data["experiment"], data["protocol"], **lists, **mappings)
+
+    @cached_property
+    def variant_indices(self) -> dict[str, int]:
+        """The place of each variant, by its identity. Whoever adds a variant adds it here too."""
+        return {variant.identity: index for index, variant in enumerate(self.variants)}
 
     @cached_property
     def _places(self) -> dict[tuple[int, int, int], int]:
@@ -241,35 +332,24 @@ class Plan:
     @cached_property
     def scored(self) -> set[int]:
         """The slices that have cells, and any others with the same pixels."""
-        own = {self.slices[self.scans[cell.scan].slice].key for cell in self.cells}
-        return {index for index, one in enumerate(self.slices) if one.key in own}
+        scored = {self.slices[self.scans[cell.scan].slice].key for cell in self.cells}
+        return {index for index, where in enumerate(self.slices) if where.key in scored}
 
     def scan_of(self, slice: int, condition: int, seed: int) -> int:
         return self._places[slice, condition, seed]
 
     def stack(self, scan: int) -> dict[int, float]:
         """The offset in mm of each scan in this one's stack, by index. It is empty if alone."""
-        own, condition, seed = self.scans[scan][:3]
-        return {self.scan_of(other, condition, seed): mm for other, mm in self.slices[own].stack}
+        where, condition, seed = self.scans[scan][:3]
+        stack = self.slices[where].stack
+        return {self.scan_of(other, condition, seed): mm for other, mm in stack}
 
     def about(self, dataset: str) -> About:
-        return next(one for one in self.datasets if one.name == dataset)
+        return next(about for about in self.datasets if about.name == dataset)
 
     @property
-    def measures_regions(self) -> bool:
-        return any(table.layout in ("regions", "combined") for table in self.tables)
-
-    def geometry(self, scan: PlannedScan) -> Geometry:
-        from frequencyct.simulate import Simulation, phase_contrast
-        from frequencyct.tomography import Geometry
-
-        one = self.slices[scan.slice]
-        if one.scanner:
-            return Geometry(**self.scanners[one.scanner]["geometry"])
-        simulation = Simulation(**self.conditions[scan.condition].simulation)
-        if one.specimen is not None:
-            return phase_contrast.geometry(simulation.bins, simulation.views)
-        return simulation.geometry(one.shape, one.pixel_mm)
+    def measures_rois(self) -> bool:
+        return any(table.traits.rois for table in self.tables)
 
     def shown(self, row: Row) -> Variant:
         return self.variants[row.variant]._replace(label=row.label, name=row.name)
@@ -299,6 +379,10 @@ class Plan:
             f"seed {scan.seed}" if scan.seed else "",
         ]
         return " ".join(filter(None, parts))
+
+
+def _condition(noise_model: list[Any] | None, **rest: Any) -> Condition:
+    return Condition(noise_model=PlannedNoise(*noise_model) if noise_model else None, **rest)
 
 
 def _table(columns: list[list[Any]], rows: list[list[Any]], **rest: Any) -> TablePlan:

@@ -8,9 +8,9 @@ from __future__ import annotations
 import io
 import json
 import os
-import re
-import uuid
-from collections.abc import Mapping, Sequence
+import time
+import zipfile
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -19,40 +19,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from frequencyct.errors import InputError, require
-from frequencyct.experiments.store.plan import Cell, Job, Plan
+from frequencyct.experiments.store import signing
+from frequencyct.experiments.store.files import write_atomically, write_json
+from frequencyct.experiments.store.plan import Cell, Job
+from frequencyct.experiments.store.studies import Studies
 
-FORMAT = 5
-"""Each format so far only adds to the one before, so every store opens as it is."""
-
+FORMAT = 6
 Array = NDArray[np.float32]
 Record = dict[str, Any]
 Kind = Literal["references", "sinograms"]
 
-_WRITTEN = ("metrics.csv", "tables", "report.html", "figures", "settings.yaml", "trials.csv")
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def write_json(path: Path, value: Any) -> None:
-    write_atomically(path, json.dumps(value, default=repr).encode())
+_WRITTEN = ("metrics.csv", "tables", "report.html", "figures")
+_SILENT_SECONDS = 60  # After so long without a sign of life, a job no longer counts as running.
 
 
 def _path(folder: Path, key: str, suffix: str) -> Path:
     return folder / f"{key[:2]}/{key}.{suffix}"
 
 
-class Shelf:
+class Records:
     """The cells, or the fits. Each has a record and, if it went well, an array and curves."""
 
     def __init__(self, folder: Path) -> None:
@@ -93,9 +78,28 @@ class Shelf:
         with np.load(_path(self._folder, key, "npz")) as arrays:
             return {n.removeprefix("curve."): arrays[n] for n in arrays if n.startswith("curve.")}
 
+    def model(self, key: str) -> bytes | None:
+        """A fit's pickled model, or None unless one of this user's own runs wrote it."""
+        with suppress(FileNotFoundError, KeyError, ValueError, zipfile.BadZipFile):
+            return signing.verified(key, self.array(key, "model").tobytes())
+        return None
+
     def checkpoint(self, key: str) -> Path:
         """Where unfinished work is kept."""
         return _path(self._folder, key, "checkpoint")
+
+    def heartbeat(self, key: str) -> Path:
+        """The file that holds a running job's start, and is touched as long as it runs."""
+        return _path(self._folder, key, "running")
+
+    def running(self, keys: Iterable[str]) -> dict[str, float]:
+        """For those of these jobs that are running now, the seconds since their start."""
+        found = {}
+        for key in keys:
+            with suppress(OSError, ValueError):
+                if time.time() - self.heartbeat(key).stat().st_mtime < _SILENT_SECONDS:
+                    found[key] = time.time() - float(self.heartbeat(key).read_text())
+        return found
 
     def forget(self, key: str, wholly: bool) -> None:
         """Make it missing. A finished one stays, as does a checkpoint, unless ``wholly``."""
@@ -114,16 +118,17 @@ class Store:
     def __init__(self, out: Path) -> None:
         self.out, self.root = out, out / "store"
         self._marker = self.root / "format.json"
-        self.cells, self.fits = Shelf(self.root / "cells"), Shelf(self.root / "fits")
+        self.cells, self.fits = Records(self.root / "cells"), Records(self.root / "fits")
+        self.studies = Studies(self.root)
 
-    def shelf(self, job: Job) -> Shelf:
+    def records(self, job: Job) -> Records:
         return self.cells if isinstance(job, Cell) else self.fits
 
     @classmethod
     def open(cls, out: Path) -> Store:
         store = cls(out)
         require(
-            (store.root / "plan.json").is_file(),
+            store._marker.is_file(),
             f"{out} holds no sweep. Give the folder that `frequencyct sweep` wrote to.",
         )
         store.check()
@@ -138,6 +143,7 @@ class Store:
                 f"{self.root} has format {version}, and this version reads up to {FORMAT}. "
                 "Upgrade frequencyct.",
             )
+            require(version >= 5, f"{self.root} has format {version}, which was never released.")
             return
         require(self.nearest_folder().is_dir(), f"{self.nearest_folder()} is a file. Change --out.")
         for path in (*(self.out / name for name in _WRITTEN), *self.root.glob("[!.]*")):
@@ -151,15 +157,10 @@ class Store:
         return next(path for path in (self.root, *self.root.absolute().parents) if path.exists())
 
     def create(self) -> None:
+        """Make the store, or bring it to today's format."""
         if not self._marker.exists() or self._read(self._marker)["format"] < FORMAT:
             write_json(self._marker, {"format": FORMAT})
             write_atomically(self.root / ".gitignore", b"*\n")  # It holds patients' images.
-
-    def write_plan(self, plan: Plan) -> None:
-        write_json(self.root / "plan.json", plan.to_json())
-
-    def read_plan(self) -> Plan:
-        return Plan.from_json(self._read(self.root / "plan.json"))
 
     def read_calibration(self, key: str) -> list[Any] | None:
         with suppress(FileNotFoundError, ValueError):
@@ -168,18 +169,6 @@ class Store:
 
     def write_calibration(self, key: str, value: list[Any]) -> None:
         write_json(self.root / "calibrations" / f"{key}.json", value)
-
-    def publish(self, files: Mapping[str, bytes]) -> None:
-        """Write these under ``out``, and remove what only an earlier report wrote there."""
-        listing, earlier = self.root / "written.json", []
-        with suppress(FileNotFoundError, ValueError):
-            earlier = json.loads(listing.read_bytes())
-        for name, data in files.items():
-            write_atomically(self.out / name, data)
-        for name in set(earlier) - set(files):
-            if re.fullmatch(r"(tables|figures)/[\w-]+\.\w+", name):
-                (self.out / name).unlink(missing_ok=True)
-        write_json(listing, list(files))
 
     def has_array(self, kind: Kind, key: str) -> bool:
         try:

@@ -1,10 +1,11 @@
 """The scoring protocols: which window, which peak and which reference."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from frequencyct.errors import require
 
@@ -24,6 +25,12 @@ class Protocol:
             f"clipped to [{self.low:g}, {self.high:g}] HU, peak {self.peak:g} HU, "
             f"against {reference[self.reference]}"
         )
+
+    def reference_among(
+        self, original: Callable[[], ArrayLike], clean_fbp: Callable[[], ArrayLike]
+    ) -> NDArray[np.float32]:
+        """This protocol's reference for a simulated scan. Only the one that it takes is made."""
+        return np.asarray({"original": original, "clean-fbp": clean_fbp}[self.reference]())
 
     def clipped(self, image: Any) -> NDArray[np.float64]:
         """An array or tensor in HU as metrics get it: in float64, and clipped to the window."""

@@ -8,12 +8,24 @@ with (a, b, c, d, e) the line's coefficients. In projection the lines are image 
 are rays. In back-projection the lines are filtered views and the points are pixels.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 
 import torch
 
 _TAPS_AT_ONCE = 2**23
+_AROUND: list[Callable[[], AbstractContextManager[object]]] = [nullcontext]
+
+
+@contextmanager
+def around_temporaries(block: Callable[[], AbstractContextManager[object]]) -> Iterator[None]:
+    """Inside, each sum on a GPU runs in such a block. Its arrays are freed when that ends."""
+    _AROUND.append(block)
+    try:
+        yield
+    finally:
+        _AROUND.pop()
 
 
 @dataclass(frozen=True)
@@ -44,7 +56,8 @@ class Sampling:
 
             sampling_cpu.run(self.points, self.coefficients, padded, values, transpose)
         else:
-            run_in_torch(self.points, self.coefficients, padded, values, transpose)
+            with _AROUND[-1]():
+                run_in_torch(self.points, self.coefficients, padded, values, transpose)
 
 
 def run_in_torch(

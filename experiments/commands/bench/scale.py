@@ -59,7 +59,7 @@ def _large_sweep(root: Path, cells: int) -> list[tuple[str, ...]]:
     planner = Session(overrides, Paths([root / "data"])).planner(root)
     plan, store, rng = planner.plan(), planner.store, np.random.default_rng(0)
     planner.slices.store(store)
-    store.write_plan(plan)
+    store.studies.add(plan)
     model = next(store.root.glob("cells/*/*.json"))
     record, image = json.loads(model.read_bytes()), model.with_suffix(".npz").read_bytes()
     for cell in plan.cells:

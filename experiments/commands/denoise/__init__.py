@@ -13,6 +13,7 @@ from frequencyct.experiments import console, devices
 from frequencyct.experiments.commands.denoise import images, running
 from frequencyct.experiments.commands.denoise.projections import of_projections
 from frequencyct.experiments.config import overrides, scan_files
+from frequencyct.experiments.store.files import writing_to
 from frequencyct.io import arrays
 from frequencyct.io.projections import Projections
 from frequencyct.methods.adaptct import FOR_VIEWING
@@ -90,7 +91,8 @@ def denoise(request: Request, arguments: Sequence[str], debug: bool = False) -> 
         how = f"Denoised by frequencyct {devices.versions().get('frequencyct')} with {method.name}"
         task = images.of_series(source, target, settings, device, how, recipe)
     try:
-        running.run(task, method, recipe, target, request.overwrite)
+        with writing_to(target.absolute().parent):
+            running.run(task, method, recipe, settings.seed, target, request.overwrite)
     except Declined as reason:
         raise InputError(f"{method.name} cannot denoise {source}: {reason}") from None
     except running.Failed as failure:

@@ -1,8 +1,8 @@
 """Running a task so that it can be interrupted, and so that no result appears unfinished."""
 
 import shutil
-from collections.abc import Sequence
-from functools import cache, lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +10,18 @@ import numpy as np
 import torch
 from rich.progress import track
 
-from frequencyct import calls, keys
+from frequencyct import calls, file_reads, keys
 from frequencyct.denoiser import Denoiser, Fitted
-from frequencyct.errors import Declined, InputError, require
+from frequencyct.errors import Declined, InputError, one_line, require
 from frequencyct.experiments import console
 from frequencyct.experiments.commands.denoise.task import Task, Volume
-from frequencyct.experiments.datasets.selection import adjacent
 from frequencyct.experiments.run import resources
-from frequencyct.experiments.store.store import Shelf, write_atomically
+from frequencyct.experiments.store.files import write_atomically
+from frequencyct.experiments.store.picks import adjacent
+from frequencyct.experiments.store.plugin_files import PluginFiles
+from frequencyct.experiments.store.store import Records
 from frequencyct.scan import Scan
-from frequencyct.scan_set import ScanSet, scan_alone
+from frequencyct.scan_set import ScanSet
 from frequencyct.stacks import Stack
 
 
@@ -27,15 +29,23 @@ class Failed(Exception):
     """The method raised."""
 
 
-def run(task: Task, method: Denoiser, recipe: str, target: Path, overwrite: bool) -> None:
-    """Finished slices wait in a hidden folder beside ``target`` until every file is written."""
+def run(
+    task: Task, method: Denoiser, recipe: str, seed: int, target: Path, overwrite: bool
+) -> None:
+    """Finished slices wait in a hidden folder beside ``target`` until every file is written.
+
+    They serve a later run only if ``recipe`` and the contents of every source are the same.
+    """
     resources.keep_freed_memory()
     work = target.absolute().parent / f".{target.absolute().name}.unfinished"
-    stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in task.sources]
-    key = keys.digest(recipe, stamps, [one.target.name for one in task.outputs])
+    files = PluginFiles(work, type(method))
+    version = files.version()
+    key = keys.digest(
+        recipe, version, task.sources, [output.target.name for output in task.outputs]
+    )
     moving = work / f"{key}.moving"  # From then on, the targets are this run's own.
     _check_targets(task, overwrite or moving.exists())
-    shelf = Shelf(work)
+    records = Records(work)
 
     def place(v: int, index: int) -> str:
         return keys.digest(key, v, index)
@@ -43,28 +53,27 @@ def run(task: Task, method: Denoiser, recipe: str, target: Path, overwrite: bool
     every = [
         (v, k) for v, volume in enumerate(task.volumes) for k in range(len(volume.positions_mm))
     ]
-    left = [one for one in every if shelf.record(place(*one))["status"] != "ok"]
+    left = [one for one in every if records.record(place(*one))["status"] != "ok"]
     console.err.print(
         f"{method.name} on {console.counted(len(every), 'slice')}, {len(left):,} to run."
     )
-    fitted = lru_cache(maxsize=1)(lambda v: _fit(method, task.volumes[v], keys.digest(recipe, v)))
+    fitted = lru_cache(maxsize=1)(lambda v: _fit(method, task.volumes[v], keys.digest(seed, v)))
     for v, index in track(
         left, "", console=console.err, transient=True, disable=not console.err.is_terminal
     ):
         scan = _scan(task.volumes[v], index, "stack" in method.needs)
         try:
-            shared, rng = fitted(v), calls.seed_everything(keys.digest(recipe, v, index))
-            results = _denoised(
-                shared or method.fit(scan_alone(scan), rng), scan, rng, task.sinograms
-            )
+            with files.noting(method, version):
+                call = partial(calls.denoise, method, scan, keys.digest(seed, v, index), fitted(v))
+                results = _with_sinogram(call, scan) if task.sinograms else {"image": call()}
         except (Declined, InputError):
             raise
         except Exception as error:
-            raise Failed(f"{type(error).__name__}: {error}") from error
-        shelf.write(place(v, index), {"status": "ok"}, {}, **results)
+            raise Failed(one_line(error)) from error
+        records.write(place(v, index), {"status": "ok"}, {}, **results)
     staged = [work / f"{k}-{one.target.name[-40:]}" for k, one in enumerate(task.outputs)]
     for output, path in zip(task.outputs, staged, strict=True):
-        output.write(path, lambda v, index, name: shelf.array(place(v, index), name))
+        output.write(path, lambda v, index, name: records.array(place(v, index), name))
     _check_targets(task, overwrite or moving.exists())
     write_atomically(moving, b"")
     for output, path in zip(task.outputs, staged, strict=True):
@@ -94,37 +103,31 @@ def _fit(method: Denoiser, volume: Volume, key: str) -> Fitted | None:
         return None
     stacks = bool({"stack", "training-stack"} & set(method.needs))
     scans = ScanSet(lru_cache(maxsize=16)(lambda index: _scan(volume, index, stacks)), range(count))
-    return method.fit(scans, calls.seed_everything(key))
+    return calls.fit(method, scans, key)
 
 
 def _scan(volume: Volume, index: int, stacked: bool) -> Scan:
-    scan, at = volume.scan(index), volume.positions_mm
+    read = file_reads.paused()(volume.scan)  # A method asks for scans in the middle of its call.
+    scan, at = read(index), volume.positions_mm
     near = adjacent(at, index, range(len(at)))
-    if stacked and len(near) > 1 and not scan.phase:
+    if stacked and len(near) > 1 and scan.stack is None:
         offsets = tuple(at[other] - at[index] for other in near)
-        scan.stack = Stack(ScanSet(cache(volume.scan), near), near.index(index), offsets)
+        scan.stack = Stack(ScanSet(cache(read), near), near.index(index), offsets)
     return scan
 
 
-def _denoised(
-    fitted: Fitted, scan: Scan, rng: torch.Generator, sinogram: bool
-) -> dict[str, np.ndarray]:
+def _with_sinogram(call: Callable[[], np.ndarray], scan: Scan) -> dict[str, np.ndarray]:
     """A method's projections are those from whose plain reconstruction it takes its result."""
-    last: Sequence[Any] = (None, None)
+    last: list[torch.Tensor] = []
     reconstruct = scan.reconstruct
 
     def noting(rays: torch.Tensor, *others: Any, **named: Any) -> torch.Tensor:
-        nonlocal last
-        image = reconstruct(rays, *others, **named)
-        last = image, rays
-        return image
+        last[:] = reconstruct(rays, *others, **named), rays
+        return last[0]
 
-    if sinogram:
-        scan.reconstruct = noting  # type: ignore[method-assign, assignment]
-    result = fitted.denoise(scan, rng)
-    results = {"image": calls.checked_array(result, scan.geometry.shape, "denoise")}
-    if sinogram:
-        if result is not last[0]:
-            raise Declined("it denoises images, so it has no projections to save. Try zsn2n")
-        results["sinogram"] = calls.checked_array(last[1], scan.geometry.sinogram_shape, "denoise")
-    return results
+    scan.reconstruct = noting  # type: ignore[method-assign, assignment]
+    image = call()
+    if not (last and np.array_equal(image, last[0].detach().cpu().numpy())):
+        raise Declined("it denoises images, so it has no projections to save. Try zsn2n")
+    sinogram = calls.checked_array(last[1], scan.geometry.sinogram_shape, "denoise")
+    return {"image": image, "sinogram": sinogram}

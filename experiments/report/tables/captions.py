@@ -1,14 +1,14 @@
 """What every table says of its data, and the notes on what could mislead."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 
 from frequencyct.experiments.config.overrides import spell_all
 from frequencyct.experiments.console import counted
-from frequencyct.experiments.report.results import Results, describe_geometry
+from frequencyct.experiments.report.results import Results
 from frequencyct.experiments.report.tables import inference
-from frequencyct.experiments.report.tables.summary import CONVERGED_DB, Entry, Summary, dose_text
-from frequencyct.experiments.store.plan import FITTED, Plan, Variant
+from frequencyct.experiments.report.tables.summary import CONVERGED_DB, Entry, Summary
+from frequencyct.experiments.store.plan import FITTED, Plan, PlannedMetric, Variant
 from frequencyct.metrics import PROTOCOLS
 from frequencyct.metrics.scale import UNCHANGED
 
@@ -20,32 +20,18 @@ _UNSETTLED = (
 
 def setting(results: Results, columns: Sequence[Summary], scored: bool = True) -> str:
     """Dataset, slices, patients, dose, photons, scanner, budget and, if ``scored``, protocol."""
-    by_dataset: dict[tuple[str, bool], list[Summary]] = {}
-    for one in columns:
-        by_dataset.setdefault((one.about.name, one.condition.simulated), []).append(one)
-    parts = [_dataset(results.plan, own) for own in by_dataset.values()]
-    held = [one for one in columns if one.entries]
-    present = [one.condition for one in held]
-    slices = (results.plan.slices[one.entries[0].cells.slice_index.iloc[0]] for one in held)
-    described = [
-        (c, describe_geometry(c.simulation, s)) for c, s in zip(present, slices, strict=True)
-    ]
-    scanners = {
-        f"{geometry}, electronic variance "
-        f"{one.simulation['electronic_variance']:g}, {one.simulation['projector']} projector": None
-        for one, geometry in described
-        if one.simulated
-    }
-    if scanners:
-        parts.append(f"Simulated from slices taken as noiseless: {'; '.join(scanners)}.")
-    if real := {geometry: None for one, geometry in described if one.dose == "real"}:
-        parts.append(
-            "Real low-dose images are scored against the full-dose ones under every protocol, and "
-            f"sinogram methods get their re-projection ({'; '.join(real)})."
-        )
-    shown = [entry.variant for one in columns for entry in one.entries] or results.plan.variants
+    by_dataset: dict[tuple[str, str], list[Summary]] = {}
+    scanners: dict[Callable[[str], str], dict[str, None]] = {}
+    for column in columns:
+        by_dataset.setdefault((column.about.name, column.condition.kind), []).append(column)
+        if column.entries:
+            scanner = results.acquisition(column.entries[0].cells.index[0]).describe_scanner()
+            scanners.setdefault(column.kind.caption, {})[scanner] = None
+    parts = [_dataset(results.plan, of_dataset) for of_dataset in by_dataset.values()]
+    parts += filter(None, (caption("; ".join(found)) for caption, found in scanners.items()))
+    shown = [entry.variant for c in columns for entry in c.entries] or results.plan.variants
     budgets = ", ".join({variant.budget: None for variant in shown})
-    if scored and not (present and all(one.dose == "measured" for one in present)):
+    if scored and any(column.kind.has_reference for column in columns):
         parts.append(f"Protocol {results.protocol}: {PROTOCOLS[results.protocol]}.")
     return " ".join([*parts, f"Budget {budgets}."])
 
@@ -60,6 +46,11 @@ def notes(columns: Sequence[Summary]) -> list[str]:
         f"{one.about.title} is absent: {one.column.absent}" for one in columns if one.column.absent
     ]
     found += [f"{column.about.title}: {note}" for column in columns for note in column.about.notes]
+    found += [
+        f"{column.title}: left out {counted(column.blank, 'slice')} with nothing in the window."
+        for column in columns
+        if column.blank
+    ]
     clean = {one.title: None for one in variants if one.trained_on == "clean-pairs"}
     found += [f"Trained with clean data, so not self-supervised: {', '.join(clean)}."] * bool(clean)
     meanings = _meanings(variants)
@@ -67,7 +58,7 @@ def notes(columns: Sequence[Summary]) -> list[str]:
     for one in columns:
         amiss: dict[str, dict[str, None]] = {}
         for entry in (*one.entries, *one.aside):
-            unsettled = bool(entry.mean) and not one.converged(entry)
+            unsettled = entry.has("psnr") and not one.converged(entry)
             for note in _amiss(entry) + [_UNSETTLED] * unsettled:
                 amiss.setdefault(note, {})[entry.variant.title] = None
         found += [f"{', '.join(who)} on {one.title}: {note}." for note, who in amiss.items()]
@@ -85,8 +76,8 @@ def _meanings(variants: Sequence[Variant]) -> list[str]:
     ]
 
 
-def of_scores(columns: Sequence[Summary]) -> list[str]:
-    """On an FBP row that was fitted, on controls that win, and on too few patients."""
+def of_scores(results: Results, columns: Sequence[Summary]) -> list[str]:
+    """On a fitted FBP row, on controls that win, on absent scores, and on too few patients."""
     with_fbp = [one for one in columns if any(e.variant.method == "fbp" for e in one.entries)]
     fitted = {one.about.title: None for one in with_fbp if one.column.basis.startswith(FITTED)}
     found = [
@@ -98,9 +89,30 @@ def of_scores(columns: Sequence[Summary]) -> list[str]:
         found += [
             f"On {one.title}, the control {entry.variant.title} scores {entry.mean.psnr:.2f} dB."
             for entry in one.aside
-            if entry.mean
+            if entry.has("psnr")
         ]
-    return found + too_few(columns)
+        found += [note for metric in results.scorer.chosen for note in _of_metric(one, metric)]
+    failures = results.scorer.failures.items()
+    return (
+        found + [f"The metric {name} failed: {why}." for name, why in failures] + too_few(columns)
+    )
+
+
+def _of_metric(column: Summary, metric: PlannedMetric) -> list[str]:
+    name, found = metric.name, []
+    done = [entry for entry in column.entries if entry.status == "ok"]
+    if undefined := {entry.variant.title: None for entry in done if not entry.has(name)}:
+        found.append(
+            f"{', '.join(undefined)} on {column.title}: some {name} scores are not finite."
+        )
+    if best := column.best(metric):
+        gaps = (entry.mean[name] - best.mean[name] for entry in column.ranked(metric).values())
+        if any(gap > 0 if metric.higher_is_better else gap < 0 for gap in gaps):
+            found.append(
+                f"On {column.title}, {best.variant.title} has the best geometric mean of {name}, "
+                "which ranks it, but not the best arithmetic mean, which is shown."
+            )
+    return found
 
 
 def too_few(columns: Sequence[Summary]) -> list[str]:
@@ -127,26 +139,34 @@ def _dataset(plan: Plan, columns: list[Summary]) -> str:
         text += (
             f" ({', '.join(kinds) if len(kinds) <= _KINDS else 'of mixed thickness and kernel'})"
         )
-    for (photons, basis), own in groupby(
+    for (_, basis), own in groupby(
         columns, lambda c: (c.condition.simulation["photons"], c.column.basis)
     ):
-        doses = " and ".join({dose_text(one.condition.dose): None for one in own})
-        text += ", as measured" if doses == "measured" else f", at {doses} dose"
-        if not columns[0].condition.simulated:
-            text += ", with no photons simulated"
-        else:
-            text += f" of {photons:,.0f} photons a ray" + f" ({basis})" * bool(basis)
-    entries = (entry for one in columns for entry in one.entries)
-    fits = (plan.cells[entry.cells.index[0]].fit for entry in entries)
-    trained = (plan.fits[k] for k in fits if k is not None and plan.fits[k].scope == "training-set")
-    if fit := next(trained, None):
-        clean = any(e.variant.trained_on == "clean-pairs" for one in columns for e in one.entries)
-        patients = {plan.slices[plan.scans[scan].slice].patient for scan in fit.scans}
-        text += (
-            f"; trained on {'noisy ' * (not clean)}scans of {counted(len(fit.scans), 'slice')} of "
-            f"{counted(len(patients), 'train patient')}"
-        )
-    return text + "."
+        text += f", {columns[0].kind.dose_caption([column.condition for column in own], basis)}"
+    return f"{text}{_training(plan, columns)}."
+
+
+def _training(plan: Plan, columns: list[Summary]) -> str:
+    """The training set, and how much of it each fit saw, where that is not all."""
+    entries = [entry for column in columns for entry in column.entries]
+    trained = [entry for entry in entries if entry.cells.fit_scope.iloc[0] == "training-set"]
+    if not trained:
+        return ""
+    fit = plan.fits[plan.cells[trained[0].cells.index[0]].fit or 0]
+    clean = any(entry.variant.trained_on == "clean-pairs" for entry in trained)
+    patients = {plan.slices[plan.scans[scan].slice].patient for scan in fit.scans}
+    fewer: dict[str, list[float]] = {}
+    for entry in trained:
+        fewer.setdefault(entry.variant.title, []).extend(entry.cells.fit_slices.dropna())
+    seen = [
+        f"{title} saw " + " to ".join({f"{n:,.0f}": None for n in (min(counts), max(counts))})
+        for title, counts in fewer.items()
+        if counts and min(counts) < len(fit.scans)
+    ]
+    return (
+        f"; trained on {'noisy ' * (not clean)}scans of {counted(len(fit.scans), 'slice')} of "
+        f"{counted(len(patients), 'train patient')}" + f", of which {', '.join(seen)}" * bool(seen)
+    )
 
 
 def _amiss(entry: Entry) -> list[str]:
@@ -160,13 +180,15 @@ def _amiss(entry: Entry) -> list[str]:
 
 
 def _winning_control(column: Summary) -> list[str]:
-    psnr = {one: one.mean.psnr for one in (*column.entries, *column.aside) if one.mean}
-    controls = [one for one in psnr if one.variant.control]
-    if not controls:
-        return []
-    best = max(controls, key=psnr.__getitem__)
-    beaten = {
-        one.variant.title: None for one in psnr if one not in controls and psnr[one] < psnr[best]
-    }
-    note = f"On {column.title}, the control {best.variant.title} has a higher PSNR than"
-    return [f"{note} {', '.join(beaten)}."] if beaten else []
+    """The best control, and each that does no denoising at all, with the methods that they beat."""
+    psnr = {e: e.mean.psnr for e in (*column.entries, *column.aside) if e.has("psnr")}
+    controls = sorted((e for e in psnr if e.variant.control), key=lambda entry: -psnr[entry])
+    idle = [entry for entry in controls if entry.variant.method in ("fbp", *column.kind.controls)]
+    found = []
+    for control in dict.fromkeys(controls[:1] + idle):
+        beaten = {
+            e.variant.title: None for e in psnr if e not in controls and psnr[e] < psnr[control]
+        }
+        note = f"On {column.title}, the control {control.variant.title} has a higher PSNR than"
+        found += [f"{note} {', '.join(beaten)}."] * bool(beaten)
+    return found

@@ -4,30 +4,32 @@ import pandas as pd
 
 from frequencyct.experiments.report.results import Results
 from frequencyct.experiments.report.tables import regions, scores
-from frequencyct.experiments.report.tables.model import SCORES, Table, cells, number
+from frequencyct.experiments.report.tables.model import Table, cells, number
 from frequencyct.experiments.report.tables.summary import Summary
 from frequencyct.experiments.store.plan import TablePlan
 
-_MEASURES = {"cnr": "CNR", "edge_mm": "Edge (mm)"}
+_MEASURES = ["cnr", "edge_mm"]
 _DOUBLING = "Last doubling (dB)"
 _CAPTION = (
-    " CNR and the edge, from 10% to 90% of a step, are means in squares that {source}; "
+    " CNR and the edge, from 10% to 90% of a step, are means in ROIs that {source}; "
     "figures/regions.png shows them. Blur alone raises CNR, so neither is marked."
 )
 
 
 def table(results: Results, planned: TablePlan, columns: list[Summary]) -> Table:
     plain, texts = scores.table(results, planned, columns), {}
+    metrics = [metric for metric in results.scorer.chosen if metric.name != "rmse"]
     more: list[dict[str, float]] = []
     for column in columns:
         more += [{}] * (len(planned.rows) if column.column.absent else 0)
-        for entry, own in scores.marked(column).items():
-            means = regions.by_slice(entry)[list(_MEASURES)].mean()
+        for entry, marks in scores.marked(column, metrics).items():
+            means = regions.over_patients(entry)[0][_MEASURES]
             gain = column.doubling(entry)
             added = [*map(regions.digits, means), *[number(gain, "+.2f")] * bool(planned.halves)]
-            texts[entry] = own[:2] + cells(*added)
+            texts[entry] = marks + cells(*added)
             more.append({**means, "last_doubling": gain})
-    header = [*SCORES[:2], *_MEASURES.values(), *[_DOUBLING] * bool(planned.halves)]
+    header = [*(metric.title for metric in metrics), "CNR", "Edge (mm)"]
+    header += [_DOUBLING] * bool(planned.halves)
     pairs = (columns[k : k + 2] for k in range(0, len(columns), 2))
     blocks = [scores.by_method(results.plan, planned, some, texts, header) for some in pairs]
     source = "were given, or else " * bool(results.plan.regions) + "come from the noiseless scan"

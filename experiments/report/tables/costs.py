@@ -7,7 +7,7 @@ import pandas as pd
 
 from frequencyct.experiments.report.results import Results
 from frequencyct.experiments.report.tables import captions, scores
-from frequencyct.experiments.report.tables.model import NONE, Block, Cell, Group, Table, cells
+from frequencyct.experiments.report.tables.model import NONE, Block, Group, Table, TableCell, cells
 from frequencyct.experiments.report.tables.summary import Entry, Summary
 from frequencyct.experiments.store.plan import TablePlan
 
@@ -96,7 +96,7 @@ def rounded(value: float) -> str:
     return f"{value:,.{min(max(2 - math.floor(math.log10(value)), 0), 4)}f}"
 
 
-def _texts(cost: Cost) -> list[Cell]:
+def _texts(cost: Cost) -> list[TableCell]:
     values = cost.seconds, cost.fit_seconds, cost.parameters / 1e6
     memory = NONE if math.isnan(cost.memory_mb) else f"{cost.memory_mb / 1e3:.2f}"
     return cells(*map(rounded, values), memory, str(cost.cells))

@@ -1,5 +1,6 @@
 """Intervals and tests. Each takes one value a patient, since a patient's slices are alike."""
 
+import math
 import warnings
 from typing import NamedTuple
 
@@ -14,13 +15,19 @@ LEVEL = 0.05
 
 
 class Paired(NamedTuple):
-    """A mean difference from the reference, its 95% interval, and the t-test's two-sided p."""
+    """A mean difference from the reference, its 95% interval, and the t-test's two-sided p.
+
+    On a log scale the test is of the ratio: the geometric mean, with its own interval.
+    """
 
     difference: float
     low: float
     high: float
     p: float
     p_holm: float
+    ratio: float = math.nan
+    ratio_low: float = math.nan
+    ratio_high: float = math.nan
 
 
 def interval(values: pd.Series) -> tuple[float, float]:
@@ -37,15 +44,22 @@ def holm(p: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.minimum(steps, 1)[np.argsort(order)]
 
 
-def paired(scores: pd.DataFrame, reference: int) -> dict[int, Paired]:
+def paired(scores: pd.DataFrame, reference: int, log_scale: bool = False) -> dict[int, Paired]:
     """Each other column against that one, as one family under Holm's correction."""
-    others = scores.drop(columns=reference)
-    if len(scores) < FEWEST or others.empty:
+    if len(scores) < FEWEST or scores.shape[1] < 2:
         return {}
+    tests = _differences(scores, reference)
+    ratios = _differences(np.log(scores), reference) if log_scale else None
+    p = (tests if ratios is None else ratios).pop("p").to_numpy()
+    tests = tests[["mean", "low", "high"]].assign(p=p, p_holm=holm(p))
+    tests = tests if ratios is None else tests.join(np.exp(ratios), rsuffix="_ratio")
+    return {column: Paired(*map(float, test)) for column, test in tests.iterrows()}
+
+
+def _differences(scores: pd.DataFrame, reference: int) -> pd.DataFrame:
+    gaps = scores.drop(columns=reference).sub(scores[reference], axis=0)
     with warnings.catch_warnings(action="ignore"):
-        test = scipy.stats.ttest_rel(others, scores[[reference]])
+        test = scipy.stats.ttest_1samp(gaps, 0)
         low, high = test.confidence_interval(1 - LEVEL)
-    gaps = others.sub(scores[reference], axis=0)
     p = np.nan_to_num(test.pvalue, nan=1)  # With no difference at all, there is no evidence of one.
-    found = zip(gaps.mean(), low, high, p, holm(p), strict=True)
-    return {key: Paired(*map(float, one)) for key, one in zip(others, found, strict=True)}
+    return pd.DataFrame({"mean": gaps.mean(), "low": low, "high": high, "p": p})

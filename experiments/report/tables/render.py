@@ -10,7 +10,7 @@ from rich.text import Text
 
 from frequencyct.experiments import console
 from frequencyct.experiments.console import one_line
-from frequencyct.experiments.report.tables.model import Block, Cell, Group, Table, cells
+from frequencyct.experiments.report.tables.model import Block, Group, Table, TableCell, cells
 
 _FORMULA = set("=+-@\t\r")
 _WIDEST = 30  # Letters of a word on a terminal.
@@ -69,7 +69,7 @@ def show(table: Table) -> None:
 
 
 def _turned(names: Group, group: Group) -> Block:
-    rows: list[list[Cell]] = [list(row) for row in zip(*group.rows, strict=True)]
+    rows: list[list[TableCell]] = [list(row) for row in zip(*group.rows, strict=True)]
     methods = Group("", names.header, [cells(name) for name in group.header])
     return Block(methods, [Group(group.title, [row[0].text for row in names.rows], rows)])
 

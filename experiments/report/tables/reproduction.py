@@ -14,21 +14,27 @@ from frequencyct.experiments.datasets.layouts import LAYOUTS
 from frequencyct.experiments.report.results import Results
 from frequencyct.experiments.report.tables import captions, costs
 from frequencyct.experiments.report.tables.model import (
-    SCORES,
     Block,
-    Cell,
     Group,
     Table,
+    TableCell,
     cells,
     number,
 )
-from frequencyct.experiments.report.tables.summary import METRICS, Entry, Summary
+from frequencyct.experiments.report.tables.summary import Entry, Summary
 from frequencyct.experiments.store.plan import Variant
+from frequencyct.metrics import Scores
 from frequencyct.simulate import Simulation
 
 _ABLATED = {"clamp": 1, "n": 4, "radii": [0.5, 0.6]}  # The paper's own settings.
 _RAMP = {"window": "ramp", "cutoff": 1, "view_step": 1}
-_MEASURES = {"psnr": SCORES[0], "gain": "Gain over FBP (dB)", "ssim": SCORES[1], "rmse": SCORES[2]}
+_METRICS = list(Scores._fields)
+_MEASURES = {
+    "psnr": "PSNR (dB)",
+    "gain": "Gain over FBP (dB)",
+    "ssim": "SSIM (%)",
+    "rmse": "RMSE (HU)",
+}
 _ASSUMPTIONS = (
     "Assumed, since the paper does not say: the test patients and slices, so ours may be others; "
     "slice thickness and kernel; the fan beam's distances and the detector's width; the photon "
@@ -44,7 +50,7 @@ def table(results: Results, summaries: Mapping[str, list[Summary]]) -> Table | N
     merged: dict[tuple[str, int], tuple[Summary, dict[int, tuple[Variant, Entry | None]]]] = {}
     for planned in plan.tables:
         for column in summaries[planned.name]:
-            if planned.has_scores and len(
+            if planned.traits.scores and len(
                 published.of(column.about.published, column.condition.dose)
             ):
                 _, lines = merged.setdefault(column.column[:2], (column, {}))
@@ -68,10 +74,7 @@ def table(results: Results, summaries: Mapping[str, list[Summary]]) -> Table | N
     ]
     blocks = [_block(column, own) for column, own in found.items()]
     blocks += [
-        block
-        for one in plan.tables
-        if one.layout == "cost"
-        for block in _costs(summaries[one.name][0])
+        block for one in plan.tables if one.traits.costs for block in _costs(summaries[one.name][0])
     ]
     own_data = any(one.about.name == one.about.published for one in columns)
     title = "Reproduction: published and ours"
@@ -79,9 +82,9 @@ def table(results: Results, summaries: Mapping[str, list[Summary]]) -> Table | N
         title = "Comparison with the published values: not a reproduction"
     caption = (
         f"Published values are from {published.SOURCE}, and were not measured here. A difference "
-        f"is ours less published. Means are over slices. {captions.setting(results, columns)}"
+        f"is ours less published. Means are over patients. {captions.setting(results, columns)}"
     )
-    fitted = [note for note in captions.of_scores(columns) if "FBP row was fitted" in note]
+    fitted = [note for note in captions.of_scores(results, columns) if "FBP row was fitted" in note]
     frame = pd.DataFrame(
         record | {"departures": "; ".join(departures.get(column.title, ()))}
         for column, own in found.items()
@@ -96,7 +99,7 @@ def _records(column: Summary, lines: list[tuple[Variant, Entry | None]]) -> list
         ["method", "settings"]
     )
     plain = (one for v, one in lines if v.method == "fbp" and v.fields.items() <= _RAMP.items())
-    fbp = next((one.mean.psnr for one in plain if one and one.mean), math.nan)
+    fbp = next((one.mean.psnr for one in plain if one and one.has("psnr")), math.nan)
     records = []
     for variant, entry in lines:
         ablated = _ABLATED if variant.method == "frequencyct" else {}
@@ -105,9 +108,9 @@ def _records(column: Summary, lines: list[tuple[Variant, Entry | None]]) -> list
         )
         if (variant.method, settings) not in theirs.index:
             continue
-        paper = theirs.loc[variant.method, settings][METRICS].to_dict()
+        paper = theirs.loc[variant.method, settings][_METRICS].to_dict()
         paper["gain"] = paper["psnr"] - theirs.psnr["fbp", ""]
-        ours = entry.mean._asdict() if entry and entry.mean else dict.fromkeys(METRICS, math.nan)
+        ours = entry.mean.to_dict() if entry else dict.fromkeys(_METRICS, math.nan)
         ours["gain"] = ours["psnr"] - fbp
         record: dict[str, Any] = {
             "dataset": column.about.name,
@@ -136,7 +139,7 @@ def _departures(results: Results, column: Summary, records: list[dict[str, Any]]
     scanner = {
         k: v for k, v in column.condition.simulation.items() if v != usual[k] and k != "photons"
     }
-    unfitted = column.condition.dose != "real" and not column.column.basis.startswith("fitted")
+    unfitted = column.kind.counts_photons and not column.column.basis.startswith("fitted")
     found = [
         *column.about.departures,
         *{f"budget={one['budget']}": None for one in records if one["budget"] != "published"},
@@ -150,7 +153,7 @@ def _departures(results: Results, column: Summary, records: list[dict[str, Any]]
 
 
 def _block(column: Summary, records: list[dict[str, Any]]) -> Block:
-    def line(one: dict[str, Any], name: str) -> list[Cell]:
+    def line(one: dict[str, Any], name: str) -> list[TableCell]:
         ours = number(one[f"{name}_ours"]) if one["status"] == "ok" else one["status"]
         return cells(
             number(one[f"{name}_published"]), ours, number(one[f"{name}_difference"], "+.2f")

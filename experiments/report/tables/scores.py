@@ -1,5 +1,6 @@
 """Tables of scores, in the layouts of the paper's Tables 1, 2 and 3."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -9,51 +10,54 @@ from frequencyct.experiments.report.results import Results
 from frequencyct.experiments.report.tables import captions, inference
 from frequencyct.experiments.report.tables.model import (
     NONE,
-    SCORES,
     TIED,
     Block,
-    Cell,
     Group,
     Table,
+    TableCell,
     cells,
+    style_for,
 )
-from frequencyct.experiments.report.tables.summary import METRICS, Entry, Summary
-from frequencyct.experiments.store.plan import Plan, Row, TablePlan, Variant
+from frequencyct.experiments.report.tables.summary import Entry, Summary
+from frequencyct.experiments.store.plan import Plan, PlannedMetric, Row, TablePlan, Variant
 
-_SIDE_BY_SIDE = 3
+_FIGURES_ABREAST = 9
 _SETTING = (
     "budget trained_on fit_scope noise protocol photons electronic_variance geometry projector"
 )
 
-Texts = dict[Entry, list[Cell]]
+Texts = dict[Entry, list[TableCell]]
 
 
 def table(results: Results, planned: TablePlan, columns: list[Summary]) -> Table:
-    texts = {entry: own for column in columns for entry, own in marked(column).items()}
+    """The chosen metrics of each row in each column."""
+    metrics = results.scorer.chosen
+    header = [metric.title for metric in metrics]
+    texts = {e: marks for column in columns for e, marks in marked(column, metrics).items()}
+    abreast = min(max(_FIGURES_ABREAST // len(metrics), 1), 3)
     if planned.layout == "datasets":
-        rows = [row for row in planned.rows if not row.real_only]
-        blocks = [_by_dataset(results.plan, some, columns, texts) for some in _parts(rows)]
+        rows = _parts([row for row in planned.rows if not row.added], abreast)
+        blocks = [_by_dataset(results.plan, some, columns, texts, header) for some in rows]
     else:
-        blocks = [by_method(results.plan, planned, some, texts, SCORES) for some in _parts(columns)]
-    seeds, tested = (
-        results.rows.seed.nunique(),
-        any(c.patients >= inference.FEWEST for c in columns),
-    )
+        parts = _parts(columns, abreast)
+        blocks = [by_method(results.plan, planned, some, texts, header) for some in parts]
+    seeds = results.indexed.seed.nunique()
+    tested = any(column.patients >= inference.FEWEST for column in columns)
+    ratios = " and ".join(metric.name.upper() for metric in metrics if metric.log_scale)
     caption = (
         "Mean ± standard deviation over slices"
         + f", each first averaged over {seeds} seeds" * (seeds > 1)
-        + ". Bold marks the best mean"
+        + ", with equal weight for each patient. Bold marks the best mean"
         + (
             f", and {TIED} what is not distinguishable from it (paired t-test over patients, with "
             f"Holm's correction, at {inference.LEVEL:.0%})"
         )
         * tested
+        + f". {ratios} is ranked and tested on a log scale" * bool(ratios)
         + f". {captions.setting(results, columns)}"
     )
-    records = [
-        record for column in columns for record in _records(results.plan, planned, column, texts)
-    ]
-    notes = captions.notes(columns) + captions.of_scores(columns)
+    records = [record for column in columns for record in _records(results, planned, column, texts)]
+    notes = captions.notes(columns) + captions.of_scores(results, columns)
     return Table(planned.stem, title(planned), caption, notes, blocks, pd.DataFrame(records))
 
 
@@ -66,28 +70,28 @@ def labelled_columns(
     plan: Plan, summaries: Mapping[str, list[Summary]]
 ) -> Iterator[tuple[TablePlan, str, Summary]]:
     """Each column of scores, with its table, and a title that names that table if need be."""
-    planned = [one for one in plan.tables if one.has_scores]
+    planned = [one for one in plan.tables if one.traits.scores]
     for one in planned:
         prefix = f"{title(one).partition('.')[0]}: " * (len(planned) > 1)
         yield from ((one, prefix + column.title, column) for column in summaries[one.name])
 
 
-def marked(column: Summary) -> Texts:
+def marked(column: Summary, metrics: Sequence[PlannedMetric]) -> Texts:
     """Each entry's scores, with the best in bold."""
     texts: Texts = {entry: [] for entry in column.entries}
-    for metric in METRICS:
-        best = column.best(metric)
+    for metric in metrics:
+        name, best = metric.name, column.best(metric)
         tests = column.against(best, metric)
-        for entry, own in texts.items():
-            if entry.mean is None:
-                own.append(Cell(entry.status))
+        style = style_for(entry.mean[name] for entry in column.entries)
+        for entry, marks in texts.items():
+            if not entry.has(name):
+                marks.append(TableCell(NONE if entry.status == "ok" else entry.status))
                 continue
-            mean, test = getattr(entry.mean, metric), tests.get(entry.row.variant)
-            bold = bool(best and mean == getattr(best.mean, metric) and column.converged(entry))
-            text = f"{mean:.2f}" + (f" ± {getattr(entry.std, metric):.2f}" if entry.std else "")
-            own.append(
-                Cell(text + TIED * bool(test and not bold and test.p_holm >= inference.LEVEL), bold)
-            )
+            mean, std, test = entry.mean[name], entry.std[name], tests.get(entry.row.variant)
+            bold = bool(best and mean == best.mean[name] and column.converged(entry))
+            text = f"{mean:{style}}" + f" ± {std:{style}}" * (not math.isnan(std))
+            tied = bool(test and not bold and test.p_holm >= inference.LEVEL)
+            marks.append(TableCell(text + TIED * tied, bold))
     return texts
 
 
@@ -98,10 +102,10 @@ def by_method(
     lines: list[tuple[Row, Variant]] = []
     for row in planned.rows:
         own = [one.variant for column in columns for one in column.entries if one.row == row]
-        for variant in own or [plan.shown(row)] * (not row.real_only):
+        for variant in own or [plan.shown(row)] * (not row.added):
             lines += [(row, variant)] * ((row, variant) not in lines)
 
-    def part(column: Summary, row: Row, variant: Variant) -> list[Cell]:
+    def part(column: Summary, row: Row, variant: Variant) -> list[TableCell]:
         own = (one for one in column.entries if (one.row, one.variant) == (row, variant))
         return next((texts[one] for one in own if one in texts), _empty(column, len(figures)))
 
@@ -114,15 +118,19 @@ def by_method(
     return Block(Group("", header, names), groups)
 
 
-def _by_dataset(plan: Plan, rows: Sequence[Row], columns: list[Summary], texts: Texts) -> Block:
-    def part(column: Summary, row: Row) -> list[Cell]:
-        return next((texts[one] for one in column.entries if one.row == row), _empty(column))
+def _by_dataset(
+    plan: Plan, rows: Sequence[Row], columns: list[Summary], texts: Texts, header: list[str]
+) -> Block:
+    def part(column: Summary, row: Row) -> list[TableCell]:
+        return next(
+            (texts[one] for one in column.entries if one.row == row), _empty(column, len(header))
+        )
 
     def heading(row: Row) -> str:
         own = [one.variant for column in columns for one in column.entries if one.row == row]
         return " or ".join({one.title: None for one in own or [plan.shown(row)]})
 
-    groups = [Group(heading(row), list(SCORES), [part(c, row) for c in columns]) for row in rows]
+    groups = [Group(heading(row), header, [part(c, row) for c in columns]) for row in rows]
     return Block(Group("", ["Dataset"], [cells(column.title) for column in columns]), groups)
 
 
@@ -132,14 +140,18 @@ def _bare(row: Row, variant: Variant) -> str:
     return " ".join(word for word in variant.title.split() if word not in spelt)
 
 
-def _empty(column: Summary, count: int = len(SCORES)) -> list[Cell]:
+def _empty(column: Summary, count: int) -> list[TableCell]:
     return cells("absent" if column.column.absent else NONE) * count
 
 
-def _records(plan: Plan, planned: TablePlan, column: Summary, texts: Texts) -> list[dict[str, Any]]:
+def _records(
+    results: Results, planned: TablePlan, column: Summary, texts: Texts
+) -> list[dict[str, Any]]:
+    plan, names = results.plan, [metric.name for metric in results.scorer.chosen]
+
     def start(variant: Variant, status: str) -> dict[str, Any]:
         where = {"dataset": column.about.name, "dose": column.condition.dose}
-        blank = {name + end: None for name in METRICS for end in ("", "_std")}
+        blank = {name + end: None for name in names for end in ("", "_std")}
         return (
             where
             | {"method": variant.method, "variant": variant.label}
@@ -148,26 +160,23 @@ def _records(plan: Plan, planned: TablePlan, column: Summary, texts: Texts) -> l
         )
 
     if column.column.absent:
-        return [start(plan.shown(row), "absent") for row in planned.rows if not row.real_only]
+        return [start(plan.shown(row), "absent") for row in planned.rows if not row.added]
     records = []
     for entry in (*column.entries, *column.aside):
         record, own = start(entry.variant, entry.status), entry.cells
-        for k, name in enumerate(METRICS):
-            record[name], record[f"{name}_std"] = (
-                entry.mean and entry.mean[k],
-                entry.std and entry.std[k],
-            )
+        for name in names:
+            record[name], record[f"{name}_std"] = entry.mean[name], entry.std[name]
         record |= {
             "slices": own.slice_index.nunique(),
             "patients": column.patients,
             "seeds": own.seed.nunique(),
         }
         record |= own.iloc[0][_SETTING.split()].to_dict()
-        for name, cell in zip(METRICS, texts.get(entry, ()), strict=False):
+        for name, cell in zip(names, texts.get(entry, ()), strict=False):
             record[f"{name}_mark"] = "best" if cell.bold else "tied" * cell.text.endswith(TIED)
         records.append(record)
     return records
 
 
-def _parts(items: Sequence[Any]) -> list[Sequence[Any]]:
-    return [items[k : k + _SIDE_BY_SIDE] for k in range(0, len(items), _SIDE_BY_SIDE)]
+def _parts(items: Sequence[Any], size: int) -> list[Sequence[Any]]:
+    return [items[k : k + size] for k in range(0, len(items), size)]

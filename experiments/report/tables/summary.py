@@ -1,4 +1,4 @@
-"""A table's cells, gathered by column and row."""
+"""A table's cells, gathered by column and row. Every figure weighs each patient equally."""
 
 from __future__ import annotations
 
@@ -6,34 +6,40 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from frequencyct.experiments.report.results import Results
 from frequencyct.experiments.report.tables import inference
+from frequencyct.experiments.store.acquisitions import KINDS, Acquisition
 from frequencyct.experiments.store.plan import (
     About,
     Column,
     Condition,
-    Dose,
-    Plan,
+    PlannedMetric,
     Row,
     TablePlan,
     Variant,
 )
-from frequencyct.metrics import Scores
+from frequencyct.experiments.store.scores import BLANK
 
-METRICS = list(Scores._fields)
 CONVERGED_DB = 0.2
 """A fit has converged if half as many steps give a PSNR within this."""
 
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """One row in one column. ``cells`` are its rows of the results, with SSIM in per cent."""
+    """One row in one column.
+
+    Attributes:
+        cells: Its rows of the results. A metric in % is in per cent there.
+        metrics: The columns of ``cells`` that hold metrics.
+    """
 
     row: Row
     variant: Variant
     cells: pd.DataFrame
+    metrics: list[str]
 
     @cached_property
     def status(self) -> str:
@@ -41,34 +47,46 @@ class Entry:
         return str(found[0]) if len(found) == 1 else "incomplete"
 
     @cached_property
-    def mean(self) -> Scores | None:
-        """None unless every cell is there: a mean of fewer slices could not be compared."""
-        return Scores(*self._by_slice.mean()) if self.status == "ok" else None
-
-    @cached_property
-    def std(self) -> Scores | None:
-        return Scores(*self._by_slice.std()) if self.mean and len(self._by_slice) > 1 else None
-
-    @cached_property
     def by_patient(self) -> pd.DataFrame:
-        return self.cells.groupby("patient")[METRICS].mean()
+        """Each patient's mean. A metric is NaN unless every cell has a finite score.
+
+        A mean of fewer slices could not be compared with those of other rows.
+        """
+        return self.cells.groupby("patient")[self.metrics].mean() * self._complete
+
+    @cached_property
+    def mean(self) -> pd.Series:
+        """Each metric's mean over patients, or NaN."""
+        return self.by_patient.mean()
+
+    @cached_property
+    def std(self) -> pd.Series:
+        """Each metric's standard deviation over slices, or NaN."""
+        return over_slices(self.cells, self.metrics)[1] * self._complete
 
     @cached_property
     def by_seed(self) -> pd.DataFrame:
         """For each seed, the mean over patients."""
-        return self.cells.groupby(["seed", "patient"])[METRICS].mean().groupby("seed").mean()
+        by_patient = self.cells.groupby(["seed", "patient"])[self.metrics].mean()
+        return by_patient.groupby("seed").mean() * self._complete
+
+    def has(self, metric: str) -> bool:
+        return not math.isnan(self.mean[metric])
 
     @cached_property
-    def _by_slice(self) -> pd.DataFrame:
-        return self.cells.groupby("slice_index")[METRICS].mean()
+    def _complete(self) -> pd.Series:
+        """1 for a metric that every cell has, and NaN for another."""
+        return np.isfinite(self.cells[self.metrics]).all().map({True: 1.0, False: math.nan})
 
 
 @dataclass(frozen=True, eq=False)
 class Summary:
     """One column of a table. It has no entries if its dataset is absent.
 
-    ``aside`` are the entries that the table's layout has no place for. ``halves`` has, by variant,
-    the mean PSNR of the run with half the steps, or NaN if that is unfinished.
+    Attributes:
+        aside: The entries that the table's layout has no place for.
+        halves: By variant, the mean PSNR of the run with half the steps, or NaN if unfinished.
+        blank: How many slices are left out, since they show nothing in the protocol's window.
     """
 
     column: Column
@@ -77,12 +95,16 @@ class Summary:
     entries: list[Entry]
     aside: list[Entry]
     halves: dict[int, float]
+    blank: int
+
+    @property
+    def kind(self) -> type[Acquisition]:
+        return KINDS[self.condition.kind]
 
     @property
     def title(self) -> str:
-        dose, label = self.condition.dose, self.condition.label
-        how = "as measured" if dose == "measured" else f"{dose_text(dose)} dose"
-        return f"{self.about.title}, {how} {label}".strip()
+        dose = self.kind.dose_title([self.condition.dose])
+        return f"{self.about.title}, {dose} {self.condition.label}".strip()
 
     def names(self, entry: Entry) -> dict[str, object]:
         """The first fields of an entry's line in a CSV file."""
@@ -99,64 +121,94 @@ class Summary:
 
     def doubling(self, entry: Entry) -> float:
         """What the entry's PSNR gains from its second half of steps, or NaN."""
-        half = self.halves.get(entry.row.variant, math.nan)
-        return entry.mean.psnr - half if entry.mean else math.nan
+        return float(entry.mean.psnr - self.halves.get(entry.row.variant, math.nan))
 
     def converged(self, entry: Entry) -> bool:
         """True also where that is not checked."""
         return entry.row.variant not in self.halves or abs(self.doubling(entry)) <= CONVERGED_DB
 
-    @cached_property
-    def complete(self) -> dict[int, Entry]:
-        """Those that are ranked. By variant, so that a row which a table repeats counts once."""
-        ranked = (one for one in reversed(self.entries) if one.mean and self.converged(one))
-        return {one.row.variant: one for one in ranked}
+    def ranked(self, metric: PlannedMetric) -> dict[int, Entry]:
+        """Those that compete. By variant, so that a row which a table repeats counts once."""
+        ranked: dict[int, Entry] = {}
+        for entry in self.entries:
+            if entry.has(metric.name) and self.converged(entry):
+                ranked.setdefault(entry.row.variant, entry)
+        return ranked
 
-    def best(self, metric: str) -> Entry | None:
-        """By the table's mean. It needs a rival."""
-        sign = -1 if metric == "rmse" else 1
-        rivals = sorted(self.complete.values(), key=self.entries.index)
-        return max(rivals, key=lambda one: sign * getattr(one.mean, metric)) if rivals[1:] else None
+    def on_log_scale(self, metric: PlannedMetric) -> bool:
+        """Whether rows are compared by their ratios, which takes scores above 0."""
+        return metric.log_scale and bool((self._by_patient(metric) > 0).all(axis=None))
 
-    def against(self, reference: Entry | None, metric: str) -> dict[int, inference.Paired]:
+    def best(self, metric: PlannedMetric) -> Entry | None:
+        """On the scale of the tests, so that none of them can find it worse. It needs a rival."""
+        scores = self._by_patient(metric)
+        means = (np.log(scores) if self.on_log_scale(metric) else scores).mean()
+        if len(means) < 2:
+            return None
+        return self.ranked(metric)[means.idxmax() if metric.higher_is_better else means.idxmin()]
+
+    def against(
+        self, reference: Entry | None, metric: PlannedMetric
+    ) -> dict[int, inference.Paired]:
         """Every other variant's paired test. There are none with too few patients."""
-        if not (reference and reference.row.variant in self.complete):
+        if not (reference and reference.row.variant in self.ranked(metric)):
             return {}
-        scores = pd.DataFrame({v: one.by_patient[metric] for v, one in self.complete.items()})
-        return inference.paired(scores, reference.row.variant)
+        scores = self._by_patient(metric)
+        return inference.paired(scores, reference.row.variant, self.on_log_scale(metric))
 
-    def reference(self, name: str | None, metric: str) -> Entry | None:
+    def reference(self, name: str | None, metric: PlannedMetric) -> Entry | None:
         """What the tests are against: the row of that name if the column has one, else the best."""
         return next(iter(named(self.entries, name)), None) or self.best(metric)
+
+    def _by_patient(self, metric: PlannedMetric) -> pd.DataFrame:
+        ranked = self.ranked(metric).items()
+        return pd.DataFrame({variant: entry.by_patient[metric.name] for variant, entry in ranked})
+
+
+def over_slices(cells: pd.DataFrame, columns: list[str]) -> tuple[pd.Series, pd.Series]:
+    """The mean and standard deviation over slices, in which every patient has the same weight.
+
+    Each slice is first averaged over its seeds. A slice without a value is left out.
+    """
+    means, deviations = {}, {}
+    by_slice = cells.groupby(["patient", "slice_index"])[columns].mean()
+    for name in columns:
+        values = by_slice[name][np.isfinite(by_slice[name])]
+        weights = 1 / values.groupby("patient").transform("size")
+        means[name] = np.average(values, weights=weights) if len(values) else math.nan
+        deviations[name] = np.cov(values, aweights=weights) ** 0.5 if len(values) > 1 else math.nan
+    return pd.Series(means, dtype=float), pd.Series(deviations, dtype=float)
 
 
 def named(entries: list[Entry], name: str | None) -> list[Entry]:
     """The rows with that title, or else with that method or variant."""
-    exact = [one for one in entries if one.variant.title == name]
-    return exact or [one for one in entries if name in (one.variant.method, one.variant.name)]
-
-
-def dose_text(dose: Dose) -> str:
-    return dose.replace("real", "real low") if isinstance(dose, str) else f"{100 * dose:g}%"
+    exact = [entry for entry in entries if entry.variant.title == name]
+    return exact or [e for e in entries if name in (e.variant.method, e.variant.name)]
 
 
 def summarise(results: Results) -> dict[str, list[Summary]]:
     """The columns of each of the plan's tables, by its name."""
-    plan, rows = results.plan, results.indexed.assign(ssim=results.rows.ssim * 100)
-    groups = dict(iter(rows.groupby(["dataset", "condition", "variant_index"])))
+    plan, rows, metrics = results.plan, results.indexed, results.scorer.metrics
+    rows = rows.assign(**{metric.name: rows[metric.name] * metric.scale for metric in metrics})
+    names = [metric.name for metric in metrics]
+    by_column = dict(iter(rows.groupby(["dataset", "condition"])))
 
-    def summary(plan: Plan, table: TablePlan, column: Column) -> Summary:
-        entries, aside = list[Entry](), list[Entry]()
+    def summary(table: TablePlan, column: Column) -> Summary:
         condition = plan.conditions[column.condition]
+        cells = by_column.get((column.dataset, column.condition), rows.iloc[:0])
+        blank = cells.slice_index.isin(cells.slice_index[cells[BLANK]]) & table.traits.scores
+        blank &= not blank.all()
+        by_variant = dict(iter(cells[~blank].groupby("variant_index")))
+        entries, aside, halves = list[Entry](), list[Entry](), {}
         for row in table.rows:
-            cells = groups.get((column.dataset, column.condition, row.variant))
-            if cells is not None and not (condition.simulated and row.real_only):
-                entry = Entry(row, plan.shown(row).fitted_on(cells.fit_scope.iloc[0]), cells)
-                (aside if row.real_only and table.layout == "datasets" else entries).append(entry)
-        halves = {}
+            asked = not row.added or plan.shown(row).method in KINDS[condition.kind].controls
+            if asked and (found := by_variant.get(row.variant)) is not None:
+                entry = Entry(row, plan.shown(row).fitted_on(found.fit_scope.iloc[0]), found, names)
+                (aside if row.added and table.layout == "datasets" else entries).append(entry)
         for whole, half in table.halves:
-            if (cells := groups.get((column.dataset, column.condition, half))) is not None:
-                halves[whole] = cells.psnr.mean(skipna=False)
-        return Summary(column, plan.about(column.dataset), condition, entries, aside, halves)
+            if (found := by_variant.get(half)) is not None:
+                halves[whole] = Entry(Row(half, ""), plan.variants[half], found, names).mean.psnr
+        about, left_out = plan.about(column.dataset), cells.slice_index[blank].nunique()
+        return Summary(column, about, condition, entries, aside, halves, left_out)
 
-    return {one.name: [summary(plan, one, column) for column in one.columns] for one in plan.tables}
+    return {table.name: [summary(table, c) for c in table.columns] for table in plan.tables}

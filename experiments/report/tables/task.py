@@ -14,13 +14,14 @@ from frequencyct.experiments.report.results import Results
 from frequencyct.experiments.report.tables import captions, scores
 from frequencyct.experiments.report.tables.model import NONE, Table, cells, number
 from frequencyct.experiments.report.tables.summary import Entry, Summary
+from frequencyct.experiments.store.acquisitions.lesions import marks_of
 from frequencyct.experiments.store.plan import TablePlan
 from frequencyct.metrics import observers
 from frequencyct.metrics.observers import Estimate
 
 Tasks = dict[Entry, Task]
 
-_IMAGE = ("Noise (HU)", "Its frequency (1/mm)", "Bias (HU)", "Contrast kept (%)")
+_IMAGE = ("Noise (HU)", "NPS mean frequency (1/mm)", "Bias (HU)", "Contrast kept (%)")
 _CAPTION = (
     "Lesions were inserted before projection at half of the sites, and every method was fitted "
     "again for each draw of the noise. Noise and bias are those of the empty sites. CHO is a "
@@ -32,7 +33,7 @@ _CAPTION = (
 
 def measure_all(results: Results, summaries: Mapping[str, list[Summary]]) -> Tasks:
     """For every finished row of the plan's task tables."""
-    planned = [one for one in results.plan.tables if one.layout == "task"]
+    planned = [one for one in results.plan.tables if one.traits.lesions]
     entries = (
         entry for one in planned for column in summaries[one.name] for entry in column.entries
     )
@@ -72,9 +73,8 @@ def tables(
         )
         shown = zip(parts, headers, strict=True)
         blocks += [scores.by_method(plan, planned, [column], *one) for one in shown]
-    marks = {
-        (one[3], one[4]) for own in plan.slices for one in own.marks if one[0] == "site" and one[4]
-    }
+    sites = (mark for where in plan.slices for mark in marks_of(where) if mark.kind == "site")
+    marks = {(site.diameter_mm, site.contrast_hu) for site in sites if site.contrast_hu}
     kinds = ", ".join(f"{mm:g} mm and {hu:+g} HU" for mm, hu in sorted(marks))
     setting = captions.setting(results, columns, scored=False)
     counted_in = "; ".join(f"{title} has {text}" for title, text in counts.items())

@@ -13,8 +13,8 @@ from frequencyct.experiments.run import progress
 from frequencyct.experiments.run.cluster import gpu_requests, slurm
 from frequencyct.experiments.run.cluster.launch import Run
 from frequencyct.experiments.run.cluster.submission import SubmititLauncher
+from frequencyct.experiments.store.files import write_json
 from frequencyct.experiments.store.plan import Cell, Fit, Job
-from frequencyct.experiments.store.store import write_json
 
 _REQUEUES = 500  # Timeouts of one task. At Hydra's hour each, that is three weeks.
 

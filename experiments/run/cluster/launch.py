@@ -115,18 +115,18 @@ class Launcher:
         cost = run.cost if count > 1 else lambda job: 1.0
         shards = sharding.balanced(jobs, sharding.by_slice(run.plan), cost, count)
         sharing = math.ceil(len(shards) / len(names)) if self._shares_gpus else 1
-        return [Order(shard, names[k % len(names)], sharing) for k, shard in enumerate(shards)]
+        how = sharing, self.settings.time_limit_min
+        return [Order(shard, names[k % len(names)], *how) for k, shard in enumerate(shards)]
 
     @contextmanager
     def _prepared(self, run: Run, orders: list[Order]) -> Iterator[Path]:
         """A new folder that tells each shard what to do. An error in the block stops them all."""
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
         folder = run.store.root.absolute() / "launches" / name
-        methods = {run.plan.variants[job.variant].method for order in orders for job in order.jobs}
         # Without PYTHONSAFEPATH a job's current folder could hide the installed package.
         os.environ.update(FREQUENCYCT_LAUNCH=str(folder), PYTHONSAFEPATH="1")
         try:
-            supervisor.write(folder, run.plan, Snapshot.take(run.registry, methods), orders)
+            supervisor.write(folder, run.plan, Snapshot.take(run.registry, run.plan), orders)
             yield folder
         except BaseException:
             with suppress(OSError):

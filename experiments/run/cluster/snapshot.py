@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
 from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import decode_source, spec_from_file_location
 from types import CodeType
 from typing import Any, NamedTuple
 
-from frequencyct.registry import Registry
-from frequencyct.sources import source_files
+from frequencyct.experiments.store.plan import Plan
+from frequencyct.registry import METHOD, NOISE_MODEL, Registry
+from frequencyct.sources import COPIES, is_built_in, source_files
 
 
 class Snapshot(NamedTuple):
     """A module keeps its own path, so that it still finds the files that lie beside it.
 
     Attributes:
-        homes: Each plugin method's module.
+        homes: Each plugin's module, by ``GROUP.NAME``, such as ``methods.mine``.
         modules: The path and source of those, and of the local modules that they import.
         search: ``sys.path``, to which a plugin may have added.
     """
@@ -28,20 +28,25 @@ class Snapshot(NamedTuple):
     search: list[str]
 
     @classmethod
-    def take(cls, registry: Registry, names: Iterable[str]) -> Snapshot:
-        homes = {name: registry[name].__module__ for name in names}
-        homes = {name: home for name, home in homes.items() if not _ours(home)}
+    def take(cls, registry: Registry, plan: Plan) -> Snapshot:
+        """Of the plan's methods and noise models."""
+        used = [(METHOD, variant.method) for variant in plan.variants]
+        used += [(NOISE_MODEL, c.noise_model.name) for c in plan.conditions if c.noise_model]
+        classes = {f"{kind.group}.{name}": registry.find(kind, name) for kind, name in used}
+        plugins = {name: kind for name, kind in classes.items() if not is_built_in(kind.__module__)}
         modules = {
             module: (str(file.path), decode_source(file.content))
-            for name in homes
-            for module, file in source_files(registry[name]).items()
-            if not _ours(module)
+            for plugin in plugins.values()
+            for module, file in source_files(plugin).items()
+            if not is_built_in(module)
         }
+        homes = {name: plugin.__module__ for name, plugin in plugins.items()}
         return cls(homes, modules, sys.path.copy() if homes else [])
 
     def install(self) -> None:
         sys.path += [folder for folder in self.search if folder not in sys.path]
         sys.meta_path.insert(0, _Finder(self.modules))
+        COPIES.update((path, source.encode()) for path, source in self.modules.values())
 
 
 class _Finder(MetaPathFinder):
@@ -62,7 +67,3 @@ class _Loader(SourceFileLoader):
 
     def get_code(self, name: str) -> CodeType:
         return compile(self._source, self.path, "exec", dont_inherit=True)
-
-
-def _ours(module: str) -> bool:
-    return module.partition(".")[0] == "frequencyct"

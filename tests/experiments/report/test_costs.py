@@ -79,9 +79,10 @@ def test_a_dry_run_tells_the_cells_and_disk_and_runs_nothing(sweep, plugin):
 def test_published_on_a_cpu_tells_its_cost_first(sweep, monkeypatch):
     monkeypatch.setattr(estimate.Estimator, "_step", lambda self, work: 86400)
     arguments = "method=frequencyct", "methods.frequencyct.steps=2", "device=cpu"
-    output = sweep(*arguments, "budget=published")
+    output = sweep(*arguments, "budget=published", code=1)  # Two steps give no image of the scan.
     assert output.index("roughly 4.0 days") < output.index("budget=fast") < output.index("[1/2")
-    assert "budget=fast" not in sweep(*arguments, "budget=published")
+    assert "budget=fast" in sweep("method=fbp", "device=cpu", "budget=published")
+    assert "budget=fast" not in sweep("method=fbp", "device=cpu", "budget=published")
 
 
 @pytest.mark.parametrize(

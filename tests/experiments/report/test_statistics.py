@@ -72,15 +72,16 @@ def test_a_sweeps_statistics_are_by_patient(cohort):
         by_patient = rows.pivot_table(metric, "patient", "variant") * factor
         test, own = stats.ttest_rel(by_patient["shift=60"], by_patient[""]), by_patient["shift=60"]
         seeds = rows.query("variant == 'shift=60'").pivot_table(metric, "patient", "seed") * factor
-        other = stats.ttest_rel(by_patient["shift=0"], by_patient[""]).pvalue
+        tested = np.log(by_patient) if metric == "rmse" else by_patient
+        p, other = (stats.ttest_rel(tested[v], tested[""]).pvalue for v in ("shift=60", "shift=0"))
         expected = {
             "mean": own.mean(),
             "low": own.mean() - stats.t.ppf(0.975, 5) * stats.sem(own),
             "patient_sd": np.std(own, ddof=1),
             "seed_sd": np.std(seeds.mean(), ddof=1),
             "difference_high": test.confidence_interval().high,
-            "p": test.pvalue,
-            "p_holm": holm([test.pvalue, other])[0],
+            "p": p,
+            "p_holm": holm([p, other])[0],
         }
         found = table.loc[metric, "mine shift=60"]
         assert found[list(expected)].to_dict() == pytest.approx(expected) and found.against == "fbp"

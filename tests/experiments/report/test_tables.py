@@ -13,7 +13,7 @@ from frequencyct.experiments import load
 AWKWARD = r"<b>a_b%|c*&#{~^\ü肺"
 
 
-def test_figures_are_the_mean_and_deviation_over_slices(sweep):
+def test_figures_are_the_mean_and_deviation_with_equal_weight_for_each_patient(sweep):
     sweep("seed=0,1,2", "dose=0.25,0.1", "dataset.slices_per_patient=2")
     rows, table = load("out").rows, pd.read_csv("out/tables/table1.csv")
     markdown = Path("out/tables/table1.md").read_text()
@@ -22,7 +22,9 @@ def test_figures_are_the_mean_and_deviation_over_slices(sweep):
         own = rows[(rows.method == line.method) & (rows.dose == line.dose)]
         for name, factor in (("psnr", 1), ("ssim", 100), ("rmse", 1)):
             by_slice = own[name].to_numpy().reshape(3, 3).mean(1) * factor
-            expected = by_slice.mean(), np.std(by_slice, ddof=1)
+            weights = np.array([0.25, 0.25, 0.5])  # The first patient has two slices.
+            mean = weights @ by_slice
+            expected = mean, np.sqrt(weights @ (by_slice - mean) ** 2 / (1 - weights @ weights))
             assert (getattr(line, name), getattr(line, f"{name}_std")) == pytest.approx(expected)
             assert "{:.2f} ± {:.2f}".format(*expected) in markdown
     best = table.groupby("dose", sort=False).agg({"psnr": "max", "ssim": "max", "rmse": "min"})

@@ -60,7 +60,7 @@ def restart():
     for name in ("rival_filters", "rival_constants"):
         sys.modules.pop(name, None)
     registry._run_file.cache_clear()
-    sources.source_files.cache_clear()
+    sources._source_files.cache_clear()
 
 
 def shift():
@@ -89,8 +89,9 @@ def test_editing_any_of_its_files_computes_its_cells_and_no_others(sweep, file, 
 def test_so_does_changing_its_weights(sweep, monkeypatch):
     monkeypatch.setattr("frequencyct.keys._SETTLED_SECONDS", -1)
     sweep(*ARGUMENTS)
-    np.save("mine/weights.npy", np.zeros((1, 1)))
-    assert "4 cells, 2 to run" in sweep(*ARGUMENTS) and not load("out").image(1).any()
+    np.save("mine/weights.npy", np.full((1, 1), 1.01))
+    assert "4 cells, 2 to run" in sweep(*ARGUMENTS)
+    assert load("out").image(1) == pytest.approx(1.01 * load("out").image(0), abs=1e-3)
 
 
 @pytest.mark.parametrize("launcher", ["submitit_local", "joblib"])

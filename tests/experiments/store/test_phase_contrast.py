@@ -36,7 +36,7 @@ class Peek(Denoiser):
 
     def denoise(self, scan, rng):
         assert scan.clean is None
-        return scan.image + 1000 / min(self.steps, self.cap)
+        return scan.image + 200 / min(self.steps, self.cap)
 """
 
 

@@ -1,0 +1,79 @@
+"""Measured projections, which have no reference."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import torch
+
+from frequencyct import keys
+from frequencyct.experiments.store.acquisitions.acquisition import Acquisition, ScanKeys, SliceData
+from frequencyct.experiments.store.picks import Pick
+from frequencyct.experiments.store.plan import Condition, Slice
+from frequencyct.experiments.store.store import Store
+from frequencyct.io import Series
+from frequencyct.noise_model import NoiseModel
+from frequencyct.scan import Scan
+from frequencyct.simulate import Simulation, slice_key
+from frequencyct.tomography import Geometry, Optics
+
+
+class MeasuredProjections(Acquisition):
+    """A slice is one detector row: its sinogram, or for phase contrast the rows around it."""
+
+    name, origin, has_reference = "projections", "measured", False
+
+    @classmethod
+    def read(cls, pick: Pick, indices: Sequence[int]) -> Iterator[SliceData]:
+        projections = pick.series.projections  # type: ignore[attr-defined]
+        scanner = {
+            "geometry": asdict(projections.geometry),
+            "mu_water": projections.scanner.mu_water,
+        }
+        if optics := projections.scanner.optics:
+            scanner |= {"optics": asdict(optics), "first_row": projections.rows.start}
+        details = {"scanner": keys.digest(scanner)}
+        scanner |= {"summary": projections.summary, "length_unit": projections.length_unit}
+        for index in indices:  # One by one: rows at the detector's edges have fewer neighbours.
+            (data,) = pick.series.read([index])
+            key = slice_key(data, pick.series.pixel_mm)
+            yield SliceData(index, key, {key: data.copy}, details, scanner)
+
+    @classmethod
+    def require_fitting(cls, series: Series, simulation: Simulation) -> None:
+        """It brings its own scanner."""
+
+    @classmethod
+    def keys(cls, where: Slice, condition: Condition, seed: int) -> ScanKeys:
+        return ScanKeys("", keys.digest(where.key, where.details["scanner"], condition.dose, seed))
+
+    @property
+    def geometry(self) -> Geometry:
+        return Geometry(**self._scanner["geometry"])
+
+    def noisy(self, store: Store, noise_model: NoiseModel | None = None) -> Scan:
+        data, geometry, retrieval = torch.from_numpy(self.original(store)), self.geometry, None
+        if "optics" in self._scanner:
+            optics = Optics(**self._scanner["optics"])
+            row = min(self._scanner["first_row"] + self.slice.number, optics.reach(geometry.bin_mm))
+            retrieval = optics, row
+        return Scan(data, geometry, "measured", self._scanner["mu_water"], None, retrieval)
+
+    @property
+    def has_hu_scale(self) -> bool:
+        return bool(self._scanner["mu_water"])
+
+    @property
+    def length_unit(self) -> str:
+        return str(self._scanner.get("length_unit", "mm"))
+
+    def describe_geometry(self) -> str:
+        return str(self._scanner["summary"])
+
+    @classmethod
+    def dose_title(cls, doses: Sequence[Any]) -> str:
+        return "as measured"
+
+    @property
+    def _scanner(self) -> dict[str, Any]:
+        return self.plan.scanners[self.slice.details["scanner"]]

@@ -1,0 +1,113 @@
+"""The versions of the files that a plugin reads, which become part of its results' keys.
+
+Nobody knows those files before the plugin runs. So a version starts empty, and each job notes in
+it what it has read. A later sweep takes the version whose notes all still hold, or else a new one.
+"""
+
+import inspect
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from frequencyct import file_reads, keys, sources
+from frequencyct.experiments.store.files import write_json
+
+_BESIDE = "<plugin>/"  # For the plugin's own folder, so that it can be moved with its files.
+_SETTLED_NS = 3e9  # A newer file could change again without a change to its times.
+
+
+class Note(NamedTuple):
+    """One file as a job found it. ``how`` is a field of `Reads`, and ``stamp`` saves hashing."""
+
+    name: str
+    how: str
+    contents: str
+    stamp: list[int] | None
+
+
+class PluginFiles:
+    """Those of one plugin's class, kept under ``root``. A built-in has none."""
+
+    def __init__(self, root: Path, plugin: type) -> None:
+        self._tracked = not sources.is_built_in(plugin.__module__)
+        self._plugin, self._folder = plugin, root / "reads"
+        self._home = f"{Path(inspect.getfile(plugin)).parent}{os.sep}"
+        self._notes: dict[Path, list[Note]] = {}
+
+    def version(self) -> str:
+        """The version that the files have now. It writes nothing."""
+        if not self._tracked:
+            return ""
+        code = keys.digest(self._plugin.__qualname__, sources.code_key(self._plugin))
+        versions = sorted(f"{code}/{folder.name}" for folder in (self._folder / code).glob("*"))
+        now: dict[str, str] = {}
+        for version in versions:
+            notes = self._read(version)
+            written = {note.name for note in notes if note.how == "written"}
+            inputs = [n for n in notes if n.how == "opened" or n.name not in written]
+            for name in {note.name for note in inputs} - now.keys():
+                now[name] = self._note(name, "", notes).contents
+            if all(now[note.name] == note.contents for note in inputs):
+                return version
+        return f"{code}/{keys.digest(versions, now)}"
+
+    @contextmanager
+    def noting(self, plugin: object, version: str) -> Iterator[None]:
+        """Add what the plugin reads in the block to ``version``. Raises if it is another's now."""
+        if not self._tracked:
+            yield
+            return
+        with file_reads.of_plugin(plugin) as reads:
+            yield
+        known = self._read(version)
+        reads.discard(lambda path: path.is_relative_to(self._folder.parent.resolve()))
+        kept = filter(os.path.isfile, reads.written)  # Only these can be named by a later job.
+        new = [Note(self._stored(name), "written", "", None) for name in kept]
+        new += [self._note(self._stored(name), "named", known) for name in reads.named]
+        opened = {note.name: note.contents for note in known if note.how == "opened"}
+        for name, stamp in reads.opened.items():
+            new.append(note := self._note(self._stored(name), "opened", known))
+            replaced = note.contents and stamp != file_reads.stamp(name)
+            if replaced or opened.get(note.name, note.contents) != note.contents:
+                raise RuntimeError(f"{Path(name).name} changed during the run. Run it again.")
+        held = {note[:3] for note in known}
+        if (new := sorted(note for note in new if note[:3] not in held)) or not known:
+            write_json(self._folder / version / f"{keys.digest(new)}.json", new)
+
+    def _read(self, version: str) -> list[Note]:
+        files = sorted((self._folder / version).glob("*.json"))
+        for file in files:
+            if file not in self._notes:
+                self._notes[file] = [Note(*note) for note in json.loads(file.read_bytes())]
+        return [note for file in files for note in self._notes[file]]
+
+    def _note(self, name: str, how: str, known: list[Note]) -> Note:
+        """The file as it is now. It is hashed only if no known note has its stamp."""
+        path = self._path(name)
+        if not (found := file_reads.stamp(str(path))):
+            return Note(name, how, "", None)
+        stamp: Any = list(found)
+        same = (note.contents for note in known if note.stamp == stamp and note.name == name)
+        contents = next(same, None) or _contents(path)
+        return Note(name, how, contents, stamp if time.time_ns() - found[3] > _SETTLED_NS else None)
+
+    def _stored(self, name: str) -> str:
+        return _BESIDE + name.removeprefix(self._home) if name.startswith(self._home) else name
+
+    def _path(self, stored: str) -> Path:
+        if stored.startswith(_BESIDE):
+            return Path(self._home, stored.removeprefix(_BESIDE))
+        return file_reads.resolved(stored)
+
+
+def _contents(path: Path) -> str:
+    """A file's bytes, or just the names in a folder, as a hash."""
+    if not os.access(path, os.R_OK):
+        return ""
+    if path.is_dir():
+        return keys.digest(sorted(entry.name for entry in path.glob("[!._]*")))
+    return keys.digest(path)
