@@ -25,6 +25,7 @@ REAL_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
 def pytest_configure():
+    os.environ["FREQUENCYCT_SECRET"] = "of the tests"  # So that none is made in the user's home.
     if "PYTEST_XDIST_WORKER" in os.environ:  # Each has a core, and so do the processes it starts.
         os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
         torch.set_num_threads(1)

@@ -17,13 +17,18 @@ def fitted(output):
     return float(re.search(r"photons=(\d+)", output)[1])
 
 
-def test_a_known_count_is_found_from_its_score(cli, write_dicom, anatomy):
+@pytest.mark.parametrize("protocol", ["paper", "clean-fbp-unclipped"])
+def test_a_known_count_is_found_from_its_score(protocol, cli, write_dicom, anatomy):
     psnr = []
     for name in "abc":
         write_dicom(Path(f"ct/{name}.dcm"), anatomy(name), PatientID=name, PixelSpacing=[6, 6])
         scan = simulate_scan(anatomy(name), 6.0, 0.1, photons=3e4, **SCANNER)
-        psnr.append(score(scan.image, anatomy(name)).psnr)
-    output = cli("calibrate", "--data", "ct", "--to", sum(psnr) / 3, "dose=0.1", *OPTIONS)
+        noiseless = simulate_scan(anatomy(name), 6.0, 1, photons=1e15, **SCANNER).image
+        psnr.append(
+            score(scan.image, anatomy(name) if protocol == "paper" else noiseless, protocol).psnr
+        )
+    target = "--to", sum(psnr) / 3, "dose=0.1", f"protocol={protocol}"
+    output = cli("calibrate", "--data", "ct", *target, *OPTIONS)
     assert fitted(output) == pytest.approx(3e4, rel=0.1)
 
 

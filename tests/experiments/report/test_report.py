@@ -120,7 +120,9 @@ def test_users_choose_the_figures_slice_zoom_window_and_order(study, cli):
     row = results.rows.query("patient == '007' and dose == 0.1 and variant == 'b'").index[0]
     assert np.array_equal(axes[4].images[0].get_array(), results.image(row)[12:28, 32:48])
     assert axes[4].images[0].get_clim() == (-500, 1300)
-    _, model, measured = figures.variance(shot).axes[0].lines
+    _, model, measured = (
+        figures.variance(shot, shot.acquisition.noiseless_rays(results.store)).axes[0].lines
+    )
     expected = np.interp(measured.get_xdata(), *model.get_data())
     assert np.median(measured.get_ydata() / expected) == pytest.approx(1, abs=0.1)
 
