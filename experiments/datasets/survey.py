@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, spatial
 
+from frequencyct.experiments.datasets.measured import Sinograms
 from frequencyct.experiments.store.picks import evenly
 from frequencyct.io import Series
 from frequencyct.io.series import Pixels
@@ -72,6 +73,8 @@ class Survey:
         Air lies at a scan's ends. So if a long series' ends and chosen slices all hold an object,
         the others are not read.
         """
+        if isinstance(series, Sinograms):
+            return series.with_object(indices)
         if not (is_image(series) and indices):
             return list(indices)
         if len(indices) > _sample_size(series):

@@ -7,6 +7,7 @@ import h5py
 import numpy as np
 import pytest
 
+from frequencyct.experiments import load
 from frequencyct.experiments.config.selection import Selection
 from frequencyct.experiments.datasets.measured import Measured, holds_projections
 from frequencyct.io.scanner import Scanner
@@ -73,7 +74,7 @@ def test_linked_frames_and_ground_truth_are_no_scans(scans):
     assert series.patient_id == "scan" and series.projections.geometry.views == 90
 
 
-def test_rows_of_air_are_told_from_the_others(scans):
+def test_rows_of_air_are_not_scored(scans, cli):
     np.save(scans / "a.npy", sinograms([0, 1, 0.5, 0, 0, 0, 0]))
-    (series,) = series_in(scans)
-    assert series.with_object(range(7)) == [1, 2]
+    cli("sweep", "--data", scans, "--out", "out", *SWEEP, "dataset.slices_per_patient=7")
+    assert sorted(load("out").rows.slice) == [1, 2]
