@@ -84,10 +84,11 @@ def _tell_cost(
         return
     cells, fits = pending(store, plan, redo)
     device = devices.choose_device("cpu" if launcher.on_cpu else "auto")
-    cost = estimate.Estimator(store, plan, session.registry, device).of(cells, fits)
+    estimator = estimate.Estimator(store, plan, session.registry, device)
+    cost = estimator.of(cells, fits)
     where = console.out if dry_run else console.err
     if dry_run:
-        estimate.show(store, plan, cells, fits, cost)
+        estimate.show(estimator, cells, fits, cost)
     if dry_run or cells:
         where.print(estimate.summary(plan, cost, device))
     if slow and cells:

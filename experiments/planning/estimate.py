@@ -13,7 +13,7 @@ from rich.filesize import decimal
 from rich.table import Table
 from rich.text import Text
 
-from frequencyct.denoiser import Work
+from frequencyct.denoiser import Denoiser, Work
 from frequencyct.experiments import console, devices
 from frequencyct.experiments.console import counted, duration
 from frequencyct.experiments.planning import disk, step_time
@@ -21,16 +21,23 @@ from frequencyct.experiments.store import acquisitions
 from frequencyct.experiments.store.plan import Cell, Fit, Job, Plan
 from frequencyct.experiments.store.store import Store
 from frequencyct.registry import Registry
+from frequencyct.training.memory import peak_gpu_bytes
 
-_ENOUGH = 5  # Stored timings of one variant.
-_UNKNOWN = 5.0  # Seconds.
-_OPERATIONS = 1e11  # A second.
-_HARNESS = 0.15 / 512**2  # Seconds a pixel, to score and store a cell.
+_TIMINGS = 5  # This many stored timings of one variant are enough.
+_UNKNOWN_SECONDS = 5.0
+_OPERATIONS_PER_SECOND = 1e11
+_SCORING_SECONDS_PER_PIXEL = 0.15 / 512**2  # To score and store a cell.
 
 
 @dataclass
-class Estimate:
-    """Seconds by variant, for one worker. ``unknown`` are those that nothing is known of."""
+class TimeEstimate:
+    """How long one worker would take.
+
+    Attributes:
+        seconds: The time of each variant.
+        unknown: The variants whose time cannot be told.
+        harness: The seconds of simulation and scoring.
+    """
 
     seconds: dict[int, float] = field(default_factory=lambda: defaultdict(float))
     unknown: set[int] = field(default_factory=set)
@@ -42,7 +49,7 @@ class Estimate:
 
 
 class Estimator:
-    """From the store's timings of a variant, or else from its `Work`.
+    """Estimates a job's time from the store's timings of its variant, or else from its `Work`.
 
     With a ``device``, only this hardware's timings count, and networks are timed on it. Without
     one, it counts their operations, which is enough to rank jobs, and the same on every machine.
@@ -52,10 +59,11 @@ class Estimator:
         self, store: Store | None, plan: Plan, registry: Registry, device: torch.device | None
     ) -> None:
         self.store, self.plan, self.registry, self.device = store, plan, registry, device
-        self._paces: dict[tuple[object, ...], float] = {}
+        self._step_seconds: dict[tuple[object, ...], float] = {}
         self._known: dict[tuple[object, ...], float | None] = {}
 
     def seconds(self, job: Job) -> float | None:
+        """The time of a cell or a fit, or None if it cannot be told."""
         if (kind := self._kind(job)) not in self._known:
             timed = self._timed[kind]
             self._known[kind] = median(timed) if timed else self._modelled(job)
@@ -63,21 +71,45 @@ class Estimator:
 
     def cost(self, job: Job) -> float:
         """For balancing shards. A method that nothing is known of counts as a learned one."""
-        return self.seconds(job) or _UNKNOWN
+        return self.seconds(job) or _UNKNOWN_SECONDS
 
-    def of(self, cells: Sequence[Cell], fits: Sequence[Fit]) -> Estimate:
+    def of(self, cells: Sequence[Cell], fits: Sequence[Fit]) -> TimeEstimate:
+        """The time of all these jobs together."""
         assert self.store
-        plan, estimate = self.plan, Estimate()
+        plan, estimate = self.plan, TimeEstimate()
         for job in list[Job]([*fits, *cells]):
             if (seconds := self.seconds(job)) is None:
                 estimate.unknown.add(job.variant)
             else:
                 estimate.seconds[job.variant] += seconds
         for cell in cells:
-            estimate.harness += _HARNESS * math.prod(plan.slices[plan.scans[cell.scan].slice].shape)
+            estimate.harness += _SCORING_SECONDS_PER_PIXEL * math.prod(
+                plan.slices[plan.scans[cell.scan].slice].shape
+            )
         unprojected = disk.unprojected(self.store, plan, cells, fits)
         estimate.harness += sum(scan.projection_seconds for scan in unprojected)
         return estimate
+
+    def gpu_bytes(self) -> dict[int, float | None]:
+        """Each variant's peak of GPU memory on its largest scans, or None if it cannot be told."""
+        peaks: dict[int, list[float | None]] = defaultdict(list)
+        alone = [cell for cell in self.plan.cells if cell.fit is None]
+        jobs = list[Job]([*self.plan.fits, *alone])
+        for job in {(self._kind(job), _fitted_scans(job)): job for job in jobs}.values():
+            scan = acquisitions.of(self.plan, self.plan.first_scan(job))
+            rows = max(scan.sinogram_bytes // (4 * math.prod(scan.geometry.sinogram_shape)), 1)
+            method = self._method(job)
+            peaks[job.variant].append(
+                peak_gpu_bytes(method, scan.geometry, _fitted_scans(job), rows)
+            )
+        return {
+            variant: None if None in sizes else max(size or 0 for size in sizes)
+            for variant, sizes in peaks.items()
+        }
+
+    def _method(self, job: Job) -> Denoiser:
+        variant = self.plan.variants[job.variant]
+        return self.registry.create(variant.method, variant.budget, variant.overrides)
 
     def _kind(self, job: Job) -> tuple[object, ...]:
         """Jobs of one kind cost the same."""
@@ -95,20 +127,20 @@ class Estimator:
     @cached_property
     def _timed(self) -> dict[tuple[object, ...], list[float]]:
         timed: dict[tuple[object, ...], list[float]] = defaultdict(list)
-        here = self.device and {devices.hardware(one) for one in (self.device, torch.device("cpu"))}
+        here = self.device and {
+            devices.hardware(device) for device in (self.device, torch.device("cpu"))
+        }
         for job in list[Job]([*self.plan.fits, *self.plan.cells]):
-            if self.store and len(own := timed[self._kind(job)]) < _ENOUGH:
+            if self.store and len(timings := timed[self._kind(job)]) < _TIMINGS:
                 record = self.store.records(job).record(job.key)
                 if "seconds" in record and (not here or record.get("hardware") in here):
-                    own.append(record["seconds"])
+                    timings.append(record["seconds"])
         return timed
 
     def _modelled(self, job: Job) -> float | None:
-        variant = self.plan.variants[job.variant]
         scan = self.plan.first_scan(job)
         alone = isinstance(job, Cell) and job.fit is None
-        method = self.registry.create(variant.method, variant.budget, variant.overrides)
-        work = method.work(acquisitions.of(self.plan, scan).geometry, alone)
+        work = self._method(job).work(acquisitions.of(self.plan, scan).geometry, alone)
         if work is None:
             return None
         trains = alone or isinstance(job, Fit)
@@ -118,25 +150,37 @@ class Estimator:
         assert work.network
         if not self.device:
             weights = sum(values.numel() for values in work.network.parameters())
-            return 6 * weights * work.passes * math.prod(work.shape) / _OPERATIONS
-        if (key := (repr(work.network), work.passes, work.shape)) not in self._paces:
-            self._paces[key] = step_time.step_seconds(work, self.device)
-        return self._paces[key]
+            return 6 * weights * work.passes * math.prod(work.shape) / _OPERATIONS_PER_SECOND
+        if (key := (repr(work.network), work.passes, work.shape)) not in self._step_seconds:
+            self._step_seconds[key] = step_time.step_seconds(work, self.device)
+        return self._step_seconds[key]
+
+
+def _fitted_scans(job: Job) -> int:
+    return len(job.scans) if isinstance(job, Fit) else 0
 
 
 def show(
-    store: Store, plan: Plan, cells: Sequence[Cell], fits: Sequence[Fit], estimate: Estimate
+    estimator: Estimator, cells: Sequence[Cell], fits: Sequence[Fit], estimate: TimeEstimate
 ) -> None:
-    """A dry run's table."""
+    """Print a dry run's table: each method's cells, time and GPU memory."""
+    store, plan, peaks = estimator.store, estimator.plan, estimator.gpu_bytes()
+    assert store
     every = Counter(cell.variant for cell in plan.cells)
     left, fitted = (Counter(job.variant for job in jobs) for jobs in (cells, fits))
-    grid = Table("Method", "Cells", "To run", "Fits", "Time", box=box.SIMPLE)
+    grid = Table("Method", "Cells", "To run", "Fits", "Time", "GPU memory", box=box.SIMPLE)
     for column in grid.columns[1:]:
         column.justify = "right"
-    for v, count in every.items():
-        seconds = "unknown" if v in estimate.unknown else duration(estimate.seconds.get(v, 0))
-        title = Text(console.one_line(plan.variants[v].title))
-        grid.add_row(title, f"{count:,}", f"{left[v]:,}", f"{fitted[v]:,}", seconds)
+    for variant, count in every.items():
+        seconds = (
+            "unknown" if variant in estimate.unknown else duration(estimate.seconds.get(variant, 0))
+        )
+        title = Text(console.one_line(plan.variants[variant].title))
+        peak = peaks[variant]
+        memory = "unknown" if peak is None else f"{peak / 1e9:.1f} GB" if peak else "none"
+        grid.add_row(
+            title, f"{count:,}", f"{left[variant]:,}", f"{fitted[variant]:,}", seconds, memory
+        )
     grid.add_row("Simulation and scores", "", "", "", duration(estimate.harness))
     console.out.print(grid, soft_wrap=False)
     needed, free = decimal(disk.needed(store, plan, cells, fits)), decimal(disk.free(store))
@@ -146,8 +190,11 @@ def show(
     )
 
 
-def summary(plan: Plan, estimate: Estimate, device: torch.device) -> str:
-    unknown = ", ".join(dict.fromkeys(plan.variants[v].method for v in sorted(estimate.unknown)))
+def summary(plan: Plan, estimate: TimeEstimate, device: torch.device) -> str:
+    """One sentence on the total time."""
+    unknown = ", ".join(
+        dict.fromkeys(plan.variants[variant].method for variant in sorted(estimate.unknown))
+    )
     return (
         f"Time: roughly {duration(estimate.total)} for one worker on this "
         f"{devices.hardware(device)}"

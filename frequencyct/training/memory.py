@@ -63,7 +63,7 @@ def step_bytes(work: Work) -> float:
 def peak_gpu_bytes(
     method: Denoiser, geometry: Geometry, training_scans: int = 0, rows: int = 1
 ) -> float | None:
-    """Roughly the most GPU memory that a method's tensors take, or None if it tells no `Work`.
+    """Roughly the most GPU memory that a method's tensors take, or None if that cannot be told.
 
     Args:
         method: The method, at its budget.
@@ -83,4 +83,7 @@ def peak_gpu_bytes(
     if isinstance(method, TrainedDenoiser):
         example = raw if method.domain == "sinogram" else _IMAGES_IN_EXAMPLE * image
         samples += min(training_scans or 1, method.pool) * example
-    return step_bytes(work) + 4 * samples + _RECONSTRUCTION_BYTES
+    try:
+        return step_bytes(work) + 4 * samples + _RECONSTRUCTION_BYTES
+    except Exception:  # A plugin's network may read values, which meta tensors lack.
+        return None

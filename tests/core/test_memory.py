@@ -98,3 +98,15 @@ def test_a_step_in_parts_changes_only_the_rounding(name, make_scan):
         method.denoise(scan, torch.Generator().manual_seed(0))
         losses.append(scan.curves["loss"])
     assert losses[0] == pytest.approx(losses[1], rel=1e-3)
+
+
+def test_a_network_that_reads_its_values_has_no_estimate():
+    class Reading(torch.nn.Conv2d):
+        def forward(self, x):
+            return super().forward(x) * x.max().item()
+
+    class Plugin(training.TrainedDenoiser):
+        def network(self):
+            return Reading(1, 1, 1)
+
+    assert peak_gpu_bytes(Plugin(), Geometry.covering((64, 64), 1.0)) is None
