@@ -109,7 +109,7 @@ def compose(
         definition.name,
         options.build(SweepSettings, single(fields_in(values, SweepSettings)), ""),
         shown,
-        _selections(values),
+        _selections(values, registry),
         metrics.chosen(values),
         list(dict.fromkeys(axes_of(values).seed)),
         [_table(name, parts, definition, registry) for name, parts in composed.parts.items()],
@@ -184,12 +184,15 @@ def _columns(part: Values, registry: Registry) -> list[ColumnSpec]:
     return columns
 
 
-def _selections(values: Values) -> dict[str, dict[str, Any]]:
+def _selections(values: Values, registry: Registry) -> dict[str, dict[str, Any]]:
     names = [name.split(".")[1] for name in values if name.startswith("datasets.")]
     groups = {"": "dataset"} | {name: f"datasets.{name}" for name in names}
     selections = {}
     for name, group in groups.items():
         chosen = single(under(values, group))
-        built = options.build(Selection, chosen, group)
-        selections[name] = {option: getattr(built, option) for option in chosen}
+        # The fields of a dataset's class are checked when it is built.
+        declared = options.declared(registry.datasets.get(name)) if name else {}
+        usual = {option: value for option, value in chosen.items() if option not in declared}
+        built = options.build(Selection, usual, group)
+        selections[name] = chosen | {option: getattr(built, option) for option in usual}
     return selections

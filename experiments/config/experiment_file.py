@@ -14,6 +14,7 @@ from frequencyct.experiments.config.paths import Paths
 from frequencyct.experiments.config.selection import FOLDERS
 from frequencyct.experiments.config.yaml_file import Text, as_mapping, as_text, typed
 from frequencyct.experiments.store.plan import TableLayout
+from frequencyct.io.slice_pairs import holds_pairs
 
 FileOptions = dict[str, Any]
 """Options by their dotted names, as a file has them. A list may be a sweep, or one value."""
@@ -133,6 +134,9 @@ def _definition(
     for name in (name for name in _PATHS if name in content and name not in command_line):
         file_paths[name] = _paths(name, resolver.resolve(content[name], name))
         resolver.add(_absolute({name: file_paths[name]}))
+    paths = paths.over(Paths(**file_paths))
+    if base == "folder" and paths.data and all(map(holds_pairs, paths.data)):
+        built_in["dose"] = Text("real")
     content = resolver.resolve({key: item for key, item in content.items() if key not in _PATHS})
     interpolated = {
         name: item
@@ -156,7 +160,7 @@ def _definition(
         inherited={name: set(_flat(as_mapping(tables.get(name, ""), name))) for name in inherited},
         interpolated=_flat(resolver.resolve(nested(interpolated))),
         variables=composition.referenced([layers, command_line]) - set(_PATHS),
-        paths=paths.over(Paths(**file_paths)),
+        paths=paths,
     )
 
 

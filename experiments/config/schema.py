@@ -63,6 +63,9 @@ def default_values() -> dict[str, Any]:
 def owner(name: str, registry: Registry) -> Any:
     """The dataclass that has this option as a field, if one of its values can be a list or path."""
     group, *rest = name.split(".")
+    dataset = registry.datasets.get(rest[0]) if group == "datasets" and rest else None
+    if dataset and rest[-1] in options.declared(dataset):
+        return dataset
     kinds = {"dataset": Selection, "datasets": Selection, "figure": view.Figure}
     return (
         registry.find(_PLUGINS[group], rest[0]) if group in _PLUGINS and rest else kinds.get(group)

@@ -118,3 +118,16 @@ def test_an_array_in_a_closed_hdf5_file_is_named_as_the_cause(scan_of):
 
     with pytest.raises(AssertionError, match="HDF5 file is closed"):
         testing.check(Closed)
+
+
+def test_fields_are_set_on_the_command_line_and_in_a_file(dataset, scan_of):
+    Path("study").mkdir()
+    Path("arrays.py").write_text(ARRAYS)
+    np.save("study/a.npy", scan_of("a", 3))
+    Path("study/a.yaml").write_text("dataset: arrays\ndatasets: {arrays: {file: a.npy}}")
+    paths = {"data": (), "plugins": [Path("arrays.py")]}
+    for found in (
+        dataset("dataset=arrays", "datasets.arrays.file=study/a.npy", **paths),
+        dataset(experiment=Path("study/a.yaml"), **paths),
+    ):
+        assert [pick.indices for pick in found.scored(False)] == [[0, 1, 2]]

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from frequencyct import InputError
+from frequencyct.experiments import load
 
 UNITS = "pixel_mm=0.7", "hu_scale=4096", "hu_offset=-1024"
 OPTIONS = [f"dataset.{option}" for option in UNITS]
@@ -41,3 +42,8 @@ def test_denoise_writes_the_inputs_in_their_own_units(cli, plugin):
     }
     change = np.load("new/L067_3_input.npy") - np.load("ct/L067_3_input.npy")
     assert change[20:40, 20:40] == pytest.approx(8 / 4096, abs=1e-6)
+
+
+def test_a_sweep_scores_the_real_pairs_by_default(run):
+    run("--data", "ct", "method=fbp", *OPTIONS)
+    assert set(load("out").rows.dose) == {"real"}
