@@ -135,12 +135,13 @@ def _is_shared(module: str) -> bool:
 
 
 def _origin(module: str) -> Path | None:
-    """The file of one of the project's modules. A class or function in a module has none."""
-    try:
-        spec = find_spec(module)
-    except ModuleNotFoundError:
-        return None
-    return Path(spec.origin) if spec and spec.origin else None
+    """The file of one of the project's modules, which is not imported. A function has none."""
+    names = module.split(".")
+    spec = find_spec(".".join(names[:2]))
+    assert spec and spec.origin
+    stem = Path(spec.origin).parent.joinpath(*names[2:])
+    files = (stem / "__init__.py", stem.with_suffix(".py")) if names[2:] else [Path(spec.origin)]
+    return next(filter(Path.is_file, files), None)
 
 
 def _loose_roots(top: str) -> list[Path]:

@@ -86,6 +86,9 @@ class Planner:
         experiment, view = self.experiment, dict(self.experiment.view)
         if patient := view.get("figure.patient"):
             view["figure.patient"] = self._label(patient)
+        if name := view.get("figure.dataset"):
+            named = (dataset.name for dataset in self._datasets.values() if name in dataset.names)
+            view["figure.dataset"] = next(named, name)
         plan = Plan(
             experiment.name,
             experiment.settings.protocol,

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from scipy import ndimage, stats
+from scipy import ndimage
 
 from frequencyct.io.series import Pixels
 
@@ -41,7 +42,7 @@ def _signal(sinogram: Pixels) -> tuple[float, float]:
         blocks = cropped.reshape(views // height, height, -1, width).mean((1, 3))
         level = np.median(blocks, axis=1, keepdims=True)
         curvature = np.diff(blocks, min(2, blocks.shape[1] - 1), axis=1)
-        noise = stats.median_abs_deviation(curvature, axis=None, scale="normal") / np.sqrt(6)
+        noise = scipy.stats.median_abs_deviation(curvature, axis=None, scale="normal") / np.sqrt(6)
         levels.append(float(level.max()))
         contrast = float(np.abs(blocks - level).max())
         contrasts.append(contrast if contrast > _NOISE_DEVIATIONS * noise else 0)

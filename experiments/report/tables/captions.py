@@ -45,7 +45,7 @@ def notes(columns: Sequence[Summary]) -> list[str]:
     found += [
         f"{one.about.title} is absent: {one.column.absent}" for one in columns if one.column.absent
     ]
-    found += [f"{column.about.title}: {note}" for column in columns for note in column.about.notes]
+    found += [note for column in columns for note in column.about.notes]
     found += [
         f"{column.title}: left out {counted(column.blank, 'slice')} with nothing in the window."
         for column in columns

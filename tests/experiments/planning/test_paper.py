@@ -21,7 +21,7 @@ from frequencyct.registry import Registry
 QUICK = (
     "experiment=paper",
     "budget=smoke",
-    "methods.frequencyct.steps=3",
+    "methods.frequencyct.steps=40",
     "dataset.slices_per_patient=1",
 )
 

@@ -140,22 +140,22 @@ def small_disk():
     subprocess.run(["umount", "--lazy", place], check=True)
 
 
-def test_a_full_disk(sweep, plugin, small_disk, outcome):
+def test_a_full_disk(sweep, plugin, small_disk, outcome, monkeypatch):
     mine = plugin(
         "import os",
-        "if os.path.exists('fill') and scan.geometry.shape == (32, 30):",
+        "if os.getenv('FILL') and scan.geometry.shape == (32, 30):",
         "    free = __import__('shutil').disk_usage('disk').free",
         "    open('disk/ballast', 'wb').write(bytes(free - 2000))",
         RANDOM,
     )
-    Path("fill").touch()
+    monkeypatch.setenv("FILL", "1")
     output = sweep(*mine, "method=mine,fbp", out="disk/out", code=1)
-    assert "stopped early: No space left on device" in output
-    assert list(load("disk/out").rows.status) == ["ok", "ok", "missing", "missing"]
+    assert "stopped early: [Errno 28] No space left on device: '" in output and "disk/out" in output
+    assert list(load("disk/out").rows.status) == ["ok", "ok", "missing", "ok"]
     assert not list(Path("disk").rglob("*.partial"))
-    for file in ("fill", "disk/ballast"):
-        Path(file).unlink()
-    assert "2 to run" in sweep(*mine, "method=mine,fbp", out="disk/out")
+    monkeypatch.delenv("FILL")
+    Path("disk/ballast").unlink()
+    assert "1 to run" in sweep(*mine, "method=mine,fbp", out="disk/out")
     sweep(*mine, "method=mine,fbp")
     assert outcome("disk/out") == outcome("out")
 

@@ -1,5 +1,6 @@
 """A store that any release wrote must open. Add a folder to stores/ for each new format."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -9,28 +10,42 @@ import pytest
 from frequencyct.experiments import load
 from frequencyct.experiments.store import store
 
-STORES = Path(__file__).parent
+RELEASED = Path(__file__).parent / "format5"
 
 
-def test_a_store_with_phase_contrast_opens_whole(cli):
-    assert store.FORMAT == 6, "a new format needs a store and a test of its own"
-    shutil.copytree(STORES / "format5", "old")
-    metrics, table = pd.read_csv("old/metrics.csv"), pd.read_csv("old/lung.csv")
-    cli("report", "old")
-    for name, expected in (("metrics", metrics), ("tables/lung", table)):
-        found = pd.read_csv(f"old/{name}.csv")[expected.columns]
-        pd.testing.assert_frame_equal(found, expected, rtol=0.02)
-    results = load("old")
-    assert results.scan(0).image.numpy() == pytest.approx(results.image(0), abs=0.5)
-    assert results.scan(0).stack.intensities.shape == (32, 52, 32) and table.last_doubling[1]
+def copied(name):
+    """With the files' times in the order in which a sweep writes them."""
+    shutil.copytree(RELEASED / name, "out", copy_function=shutil.copyfile)
+    Path("out/store/written.json").touch()
 
 
-def test_a_sweep_adds_to_an_older_store(sweep):
-    shutil.copytree(STORES / "format5", "out")
-    old = {file: file.read_bytes() for file in Path("out/store/cells").glob("*/*")}
-    sweep()
+@pytest.mark.parametrize("name", ["images", "measured", "lesions", "lung"])
+def test_a_released_store_opens_whole(name, cli):
+    assert store.FORMAT == 6, "once it is released, a format needs stores and a test of its own"
+    copied(name)
+    cli("report", "out")
+    for file in (RELEASED / name / "metrics.csv", *(RELEASED / name / "tables").iterdir()):
+        expected, found = pd.read_csv(file), pd.read_csv("out" / file.relative_to(RELEASED / name))
+        tolerance = 0.02 if name == "lung" else 1e-3  # Its noise is retrieved again, by FFT.
+        pd.testing.assert_frame_equal(found[expected.columns], expected, rtol=tolerance)
+    results = load("out")
+    for row in results.rows.query("method == 'fbp'").itertuples():
+        assert results.scan(row).image.numpy() == pytest.approx(results.image(row), abs=0.5)
+    assert name != "images" or len(results.curves(1)["fit.loss"]) == 10
+
+
+def test_a_sweep_adds_to_a_released_store_and_loses_nothing(sweep, cli):
+    copied("images")
+    Path("out/tables/table1.csv").write_text("edited")
+    os.utime("out/tables/table1.csv", (2e9, 2e9))
+    old = {file: file.read_bytes() for file in Path("out/store").glob("*/*/*")}
+    sweep("--debug")
     assert old and all(file.read_bytes() == content for file, content in old.items())
     assert Path("out/store/format.json").read_text() == f'{{"format": {store.FORMAT}}}'
+    assert Path("out/tables/table1.csv").read_text() == "edited"
+    scores = (RELEASED / "images/metrics.csv").read_text()
+    assert Path("out/studies/first/as-found/metrics.csv").read_text() == scores
+    assert "7 done" in cli("report", "out", "--study", "first") and len(load("out").rows) == 4
 
 
 def test_a_later_format_is_refused_untouched(sweep, cli):
