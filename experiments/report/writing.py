@@ -25,6 +25,9 @@ from frequencyct.experiments.report.tables.summary import Summary, summarise
 from frequencyct.experiments.store.outputs import Outputs
 from frequencyct.experiments.store.plan import Plan, TablePlan
 
+# Any other layout is one of scores.
+_MAKERS = {"cost": costs.table, "regions": regions.table, "combined": combined.table}
+
 
 def check(plan: Plan) -> None:
     """Refuse names of rows and scans that the plan lacks, before any work."""
@@ -95,8 +98,7 @@ def _planned(
 ) -> list[Table]:
     if planned.traits.lesions:
         return task.tables(results, planned, columns, tasks)
-    makers = {"cost": costs.table, "regions": regions.table, "combined": combined.table}
-    return [makers.get(planned.layout, scores.table)(results, planned, columns)]
+    return [_MAKERS.get(planned.layout, scores.table)(results, planned, columns)]
 
 
 def _physics(

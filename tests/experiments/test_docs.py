@@ -83,7 +83,8 @@ def test_the_experiment_examples(data, run, monkeypatch, number, tables):
 def test_every_link_leads_to_a_file_and_heading():
     for page in (*DOCS.glob("*.md"), DOCS.parent / "README.md", RESULTS / "README.md"):
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            text = (page.parent / file if file else page).read_text(errors="replace")
+            target = page.parent / file if file else page
+            text = "" if target.is_dir() else target.read_text(errors="replace")
             headings = [re.sub(r"[^\w -]", "", one.lower()) for one in re.findall("# (.*)", text)]
             assert not anchor or anchor in [one.replace(" ", "-") for one in headings], page
 

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from frequencyct import Geometry
+from frequencyct import Geometry, calls
 from frequencyct.experiments.commands.bench import methods, timing
 from frequencyct.experiments.datasets.layouts import LAYOUTS
 from frequencyct.registry import Registry
@@ -124,6 +124,8 @@ def test_every_shown_command_runs(files, cli, monkeypatch):
     monkeypatch.setattr(methods, "_SIDE", 64)
     for name, budget in product(("frequencyct", "zsn2n", "adaptct"), ("fast", "smoke")):
         monkeypatch.setitem(Registry()[name].budgets, budget, {"steps": 2})
+    monkeypatch.setattr(calls, "scale_problem", lambda *_: None)  # Two steps learn no image.
+    shutil.copytree(ROOT / "examples", "examples")
     done = set()
     for line in dict.fromkeys(re.sub(DROPPED, "", line) for line in shown()):
         if re.search(ELSEWHERE, line):

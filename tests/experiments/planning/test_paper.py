@@ -75,16 +75,16 @@ def test_a_cell_that_tables_share_runs_once(paper):
     assert rows.cell.is_unique
     own = rows.query("dataset == 'mayo2016' and dose == 0.1 and method == 'frequencyct'")
     assert len(own) == 2 * 8  # The default, no clamp, three other n and three other radii.
-    shared = own[own.variant == "steps=3"].psnr.mean()
+    shared = own[own.variant == "steps=40"].psnr.mean()
     counts = [sum(read(paper, f"table{k}").psnr.sub(shared).abs() < 1e-9) for k in (1, 2, 3)]
     assert counts == [1, 1, 2] and len(read(paper, "table3")) == 8
 
 
 def test_the_layouts_and_captions(paper):
     texts = [(paper / f"tables/table{k}.md").read_text() for k in (1, 2, 3, 4)]
-    assert "| Dataset | Truncation off steps=3: PSNR (dB) |" in texts[1]
+    assert "| Dataset | Truncation off steps=40: PSNR (dB) |" in texts[1]
     assert "the control reproject scores" in texts[1]
-    assert r"| frequencyct | n=4 steps=3 | radii=\[0.6,0.8\] |" in texts[2]
+    assert r"| frequencyct | n=4 steps=40 | radii=\[0.6,0.8\] |" in texts[2]
     assert "| Parameters (M) |" in texts[3]
     for text in texts:
         for part in ("Mayo2016: 2 slices of 2 test patients", "10% dose of 2,500,000 photons"):
@@ -105,15 +105,15 @@ def test_a_photon_count_is_fitted_outside_the_test_set_and_the_table_says_so(pap
 def test_published_values_stand_beside_ours(paper):
     table = read(paper, "reproduction").set_index(["dataset", "dose", "title"])
     ours = read(paper, "table1").set_index(["dataset", "dose", "method"]).psnr["lidc", "0.1"]
-    row = table.loc["lidc", "0.1", "frequencyct steps=3"]
+    row = table.loc["lidc", "0.1", "frequencyct steps=40"]
     assert (row.psnr_published, row.gain_published) == (39.39, 6.29)
     assert row.psnr_difference == pytest.approx(ours["frequencyct"] - 39.39)
     assert row.gain_difference == pytest.approx(ours["frequencyct"] - ours["fbp"] - 6.29)
     assert len(table) == len(published.scores())
     assert (
-        table.psnr_published["mayo2016", "0.1", "frequencyct n=8 radii=[0.5,0.6] steps=3"] == 39.72
+        table.psnr_published["mayo2016", "0.1", "frequencyct n=8 radii=[0.5,0.6] steps=40"] == 39.72
     )
-    assert table.psnr_published["ctspine1k", "0.1", "Truncation off steps=3"] == 34.96
+    assert table.psnr_published["ctspine1k", "0.1", "Truncation off steps=40"] == 34.96
     text = (paper / "tables/reproduction.md").read_text()
     assert text.startswith("## Comparison with the published values: not a reproduction")
     assert "2 of its 10 fixed test patients" in text and "budget=smoke" in text
