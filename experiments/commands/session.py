@@ -38,7 +38,9 @@ class Session:
         self.registry = Registry(self.paths.plugins)
         for failure in self.registry.failures():
             console.err.print(failure)
-        self.plugins_fine = not any(one.name in self.registry.broken for one in self.paths.plugins)
+        self.plugins_fine = not any(
+            path.name in self.registry.broken for path in self.paths.plugins
+        )
         self.experiment = compose(self.arguments, self.registry, self.paths, definition, tuned)
         hydras = [text for text in arguments if text not in self.arguments]
         self.launcher = launcher_for(hydras, self.experiment.settings, debug, detach)
@@ -58,8 +60,8 @@ class Session:
         planner = Planner(self.experiment, self.datasets(), store, self.registry, regions)
         lines = [f"{name} is absent: {why}" for (name, _), why in planner.absent.items() if why]
         if any(scope(self.experiment, v) == "training-set" for v in self.experiment.variants):
-            untrained = {one.dataset for one in planner.sources} - set(GENERATED)
-            untrained -= {one.dataset for one in planner.sources if not one.scored}
+            untrained = {source.dataset for source in planner.sources} - set(GENERATED)
+            untrained -= {source.dataset for source in planner.sources if not source.scored}
             lines += [
                 f"{name}: no training patients, so methods fit on each scan."
                 for name in sorted(untrained)

@@ -45,19 +45,19 @@ def sweep(
         return session.plugins_fine
     if planner.calibrations.pending:
         plan = planner.plan()
-    store, own, out = planner.store, None, shlex.quote(str(planner.store.out))
+    store, share, out = planner.store, None, shlex.quote(str(planner.store.out))
     if part:
-        own = sharding.share(
+        share = sharding.share(
             plan, *part, estimate.Estimator(None, plan, session.registry, None).cost
         )
-    if queued := session.run(planner, plan, redo, own):
+    if queued := session.run(planner, plan, redo, share):
         console.out.print(
             f"Submitted. Follow it with `frequencyct status {out}`, and then write the tables with "
             f"`frequencyct report {out}`. To end it: scancel {' '.join(queued)}"
         )
         return session.plugins_fine
     results = Results(store, plan, registry=session.registry)
-    if own is None or all(store.cells.record(c.key)["status"] != "missing" for c in plan.cells):
+    if share is None or all(store.cells.record(c.key)["status"] != "missing" for c in plan.cells):
         try:
             writing.write(results, store.studies.name_of(plan))
         except OSError as error:
@@ -68,8 +68,8 @@ def sweep(
         console.out.print(
             f"Other studies in this store: {earlier}. See `frequencyct status {out}`."
         )
-    if own is not None:
-        counts = Counter(store.cells.record(c.key)["status"] for c in plan.cells if c.key in own)
+    if share is not None:
+        counts = Counter(store.cells.record(c.key)["status"] for c in plan.cells if c.key in share)
     amiss = counts["failed"] or counts["missing"] or results.scorer.failures
     return session.plugins_fine and not amiss
 

@@ -108,7 +108,12 @@ def test_a_turned_image_is_denoised_upright_and_stored_as_it_came(cli, plugin, w
 
 def test_values_are_held_within_the_files_bits(cli, plugin, write_dicom, body):
     write_dicom(Path("a.dcm"), body, BitsStored=12, HighBit=11)
-    cli("denoise", "a.dcm", "b.dcm", *plugin("return scan.image * 9"))
+    cli(
+        "denoise",
+        "a.dcm",
+        "b.dcm",
+        *plugin("scan.image[40, 40:42] += torch.tensor([9e3, -9e3])", "return scan.image"),
+    )
     assert np.ptp(pydicom.dcmread("b.dcm").pixel_array) == 4095
 
 

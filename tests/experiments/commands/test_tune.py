@@ -10,7 +10,7 @@ from frequencyct.experiments import load
 SCANNER = "simulation.views=48", "simulation.bins=60", "simulation.projector=native", "dose=0.001"
 OFFSET = (
     "assert scan.geometry.shape == (32, 27), 'not the tuning patient'",
-    "return scan.image + 300 + self.shift",
+    "return scan.image + 60 + self.shift",
 )
 
 
@@ -27,13 +27,13 @@ def settings():
 
 
 def test_equal_trials_on_the_tuning_patients_find_the_known_best(tune, plugin, cli):
-    mine = plugin(*OFFSET, "\n    search_space = {'shift': (-500.0, 100.0), 'note': ['a', 'b']}")
+    mine = plugin(*OFFSET, "\n    search_space = {'shift': (-100.0, 20.0), 'note': ['a', 'b']}")
     arguments = *mine, "method=fbp,mine,lowpass", "--trials", 14
     assert "fbp has nothing to tune" in tune(*arguments)
     trials = pd.read_csv("tuned/trials.csv")
     assert trials.method.value_counts().to_dict() == {"mine": 14, "lowpass": 14}
     assert trials.settings[trials.trial == 1].isna().all()
-    assert settings()["mine"]["shift"] == pytest.approx(-300, abs=50)
+    assert settings()["mine"]["shift"] == pytest.approx(-60, abs=15)
     assert set(load("tuned").rows.patient) == {"u1"} and "0 missing" in cli("status", "tuned")
     first, again = Path("tuned/settings.yaml").read_text(), tune(*arguments)
     assert again.count(" 0 to run") == 14 and Path("tuned/settings.yaml").read_text() == first

@@ -79,7 +79,8 @@ def test_a_loss_to_the_control_that_does_no_denoising_is_named():
 def test_a_slice_with_nothing_in_the_window_is_left_out_and_counted(
     sweep, cli, data, write_dicom, body
 ):
-    lung = np.where(body[::3, ::3] > -500, -400, -1000)  # An object, but none in soft tissue.
+    lung = np.where(body > -500, -400, -1000)
+    lung[40:43, 40:43] = 0  # Under a thousandth of the slice is soft tissue.
     write_dicom(data / "lung.dcm", lung, PatientID="lung")
     sweep("--debug", "simulation.photons=1e9")
     assert "3 slices of 3 patients" in Path("out/tables/table1.md").read_text()

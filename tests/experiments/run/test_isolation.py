@@ -77,7 +77,7 @@ def test_a_huge_message_is_one_short_line_in_the_tables_and_whole_in_the_record(
     [
         ("No such file: '/data/a b/c.pt'", "No such file: 'c.pt'"),
         (r"cannot open C:\Users\roe\w.pt", "cannot open w.pt"),
-        ("from ~/runs/x.h5 or ../y/z.h5", "from x.h5 or z.h5"),
+        ("from ~/runs/x.h5, or ../y/z.h5", "from x.h5, or z.h5"),
         ("3/4 of the views, in 1/mm and/or HU", "3/4 of the views, in 1/mm and/or HU"),
     ],
 )

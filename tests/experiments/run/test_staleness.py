@@ -174,6 +174,7 @@ def test_every_module_of_the_core_is_in_every_methods_key(tmp_path):
 import sys
 from pathlib import Path
 from frequencyct import registry, sources
+assert Path.cwd() in Path(sources.__file__).parents, 'this is not the copy'
 methods = registry.Registry().methods
 def keys():
     sources.package_key.cache_clear(), sources._source_files.cache_clear()
@@ -184,8 +185,11 @@ for name in sys.argv[1:]:
     print(*(method for method, key in keys().items() if key != before[method]))
 """
     edited = "training/schedules.py", "tomography/filters.py", "baselines/supervised.py"
+    environment = os.environ | {"PYTHONPATH": str(package.parent)}
     command = [sys.executable, "-c", program, *edited]
-    told = subprocess.check_output(command, cwd=package.parent, text=True).splitlines()
+    told = subprocess.check_output(
+        command, cwd=package.parent, env=environment, text=True
+    ).splitlines()
     every = sorted(Registry().methods)
     assert [sorted(line.split()) for line in told] == [every, every, ["fakenoisenet", "supervised"]]
 
