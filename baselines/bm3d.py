@@ -75,7 +75,7 @@ class BM3D(Denoiser):
         """The image, and its noise's spectrum."""
         if self.window == "ramp":
             return scan.image, scan.noise.spectrum
-        if scan.origin == "image":
+        if not scan.has_projections:
             raise Declined(f"window={self.window} needs a scan's own sinogram, not an image")
         image = scan.reconstruct(scan.sinogram, window=self.window)
         return image, scan.noise.spectrum_through(self.window)

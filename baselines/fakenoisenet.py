@@ -135,7 +135,7 @@ class FakeNoiseNet(Supervised):
         require(len(scans), "fit needs at least one scan")
         if scans[0].clean is None:
             raise Declined(self.lack)
-        if scans[0].origin == "image":
+        if not scans[0].has_projections:
             raise Declined("it learns the noise of projections, and these scans are images")
         generator = self.generator(scans, rng)
         fields = {name: getattr(self, name) for name in options.declared(Supervised)}

@@ -80,7 +80,7 @@ class Flicking(ZSN2N):
     def denoise_array(self, noisy: torch.Tensor, scan: Scan, rng: torch.Generator) -> torch.Tensor:
         if not self.wraps(scan):
             raise Declined("it needs a full turn without phase contrast, to meet each line twice")
-        if scan.origin == "image":
+        if not scan.has_projections:
             raise Declined("a re-projected image has the same noise in both directions of a line")
         others = conjugates(scan.geometry)
         for _ in range(self.rounds):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal, Self
+from typing import Literal, Self, cast
 
 import torch
 from torch.nn.functional import mse_loss
@@ -23,42 +23,39 @@ _WHOLE = 4  # Steps on crops that a step on a whole slice replaces.
 class Halves:
     """Two half-size scans, from one draw of the paper's subsamplers g1 and g2.
 
-    The data are split before any phase retrieval. All images are in attenuation per mm.
+    All images are in attenuation per mm.
 
     Args:
-        scans: The scan, and for projection subsampling of ordinary CT an adjacent one.
+        scans: The scan, and for projection subsampling an adjacent one.
 
     Attributes:
         images: The two half-size reconstructions, x1 and x2.
-        data: The row of g2 p that x2 comes from: intensities, or for ordinary CT line integrals.
+        data: The row of g2 p that x2 comes from, as the detector gave it.
         measure: P A, from a half-size image to the like of ``data``.
     """
 
     def __init__(self, scans: Sequence[Scan], subsampling: Subsampling, rng: torch.Generator):
         self._scans, self._by_rows = scans, subsampling == "projection"
-        scan, phase = scans[0], scans[0].phase
-        stack = phase.intensities if phase else torch.stack([near.sinogram for near in scans], 1)
-        self._geometry, row = scan.geometry.binned(2), phase.own if phase else 0
+        stack, row = self._projections()
+        self._geometry = scans[0].geometry.binned(2)
         if self._by_rows:
             row = min(row, stack.shape[1] - 2 - stack.shape[1] % 2) // 2
         else:
             self._geometry = self._geometry.subset(slice(0, len(stack) // 2 * 2, 2))
         self._row, self._pairs = row, draw_pairs(self._planes(stack)[:1], rng)
-        split, binned = self._split(stack, self._pairs), (1 + self._by_rows, 2)
+        split = self._split(stack, self._pairs)
         self.data = split[1, :, row].clone()
-        retrieved = phase.retrieve(split, binned) if phase else split
-        self.images = scan.fbp(retrieved[:, :, row], self._geometry)
-        # It is kept with each example, so it must not hold on to the stack.
-        bare = phase and replace(phase, intensities=stack.new_empty(0))
-        self.measure = partial(_measure, self._geometry, bare)
+        self.images = scans[0].fbp(self._line_integrals(split)[:, :, row], self._geometry)
+        self.measure = self._forward_model()
+
+    @staticmethod
+    def has_two_rows(scan: Scan) -> bool:
+        """Whether the scan allows projection subsampling."""
+        return scan.adjacent is not None
 
     def full_size(self) -> torch.Tensor:
         """The slices that the halves' row lies between, or for sinograms the scan's own."""
-        scan, phase = self._scans[0], self._scans[0].phase
-        if not (phase and self._by_rows):
-            return torch.stack([row.to_mu(row.image) for row in self._scans])
-        rows = phase.retrieve(phase.intensities)[:, 2 * self._row : 2 * self._row + 2]
-        return scan.fbp(rows.transpose(0, 1))
+        return torch.stack([row.to_mu(row.image) for row in self._scans])
 
     def of_slices(self, slices: torch.Tensor) -> torch.Tensor:
         """R g A of slices like `full_size`, by the same draw."""
@@ -66,6 +63,16 @@ class Halves:
         pairs = self._pairs[:, :, row : row + 1] if self._by_rows else self._pairs
         split = self._split(scan.project(slices).transpose(0, 1), pairs)
         return scan.fbp(split[:, :, 0], self._geometry)
+
+    def _projections(self) -> tuple[torch.Tensor, int]:
+        """The data (views, rows, bins), and the scan's row in them."""
+        return torch.stack([scan.sinogram for scan in self._scans], 1), 0
+
+    def _line_integrals(self, split: torch.Tensor) -> torch.Tensor:
+        return split
+
+    def _forward_model(self) -> training.Map:
+        return partial(project, geometry=self._geometry)
 
     def _planes(self, stack: torch.Tensor) -> torch.Tensor:
         """The batch of 2-D arrays in which the cells lie."""
@@ -77,9 +84,41 @@ class Halves:
         return split.transpose(0, 1) if self._by_rows else split.permute(1, 2, 0, 3)
 
 
-def _measure(geometry: Geometry, phase: PhaseStack | None, image: torch.Tensor) -> torch.Tensor:
-    integrals = project(image, geometry)
-    return phase.propagate(integrals[:, None], (2, 2))[:, 0] if phase else integrals
+class PhaseHalves(Halves):
+    """The halves of one phase-contrast scan. Its intensities are split before retrieval."""
+
+    @staticmethod
+    def has_two_rows(scan: Scan) -> bool:
+        """Whether the scan's projections have more than one row."""
+        return scan.given.shape[1] > 1
+
+    def full_size(self) -> torch.Tensor:
+        """The retrieved slices that the halves' row lies between, or the scan's own."""
+        if not self._by_rows:
+            return super().full_size()
+        rows = self._stack.retrieve(self._stack.intensities)[:, 2 * self._row : 2 * self._row + 2]
+        return self._scans[0].fbp(rows.transpose(0, 1))
+
+    @property
+    def _stack(self) -> PhaseStack:
+        return cast(PhaseStack, self._scans[0].stack)
+
+    def _projections(self) -> tuple[torch.Tensor, int]:
+        return self._stack.intensities, self._stack.own
+
+    def _line_integrals(self, split: torch.Tensor) -> torch.Tensor:
+        return self._stack.retrieve(split, (1 + self._by_rows, 2))
+
+    def _forward_model(self) -> training.Map:
+        # It is kept with each example, so it must not hold on to the intensities.
+        bare = replace(self._stack, intensities=self.data.new_empty(0))
+        projected = super()._forward_model()
+        return lambda image: bare.propagate(projected(image)[:, None], (2, 2))[:, 0]
+
+
+def halves_for(scan: Scan) -> type[Halves]:
+    """The class that splits this scan."""
+    return PhaseHalves if scan.phase else Halves
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -162,8 +201,7 @@ class Neighbor2Inverse(training.TrainedDenoiser):
         return super().array(scan.sparse(self.view_step))
 
     def usable(self, scan: Scan) -> bool:
-        rows = scan.phase.intensities.shape[1] if scan.phase else 1 + bool(scan.stack)
-        return self.subsampling == "sinogram" or rows > 1
+        return self.subsampling == "sinogram" or halves_for(scan).has_two_rows(scan)
 
     def fit(self, scans: Sequence[Scan], rng: torch.Generator) -> training.Model:
         return training.TrainedDenoiser.fit(self._sized(), scans, rng)
@@ -177,7 +215,7 @@ class Neighbor2Inverse(training.TrainedDenoiser):
 
     def example(self, model: training.Model, scan: Scan, rng: torch.Generator) -> training.Example:
         """x1 and x2, and for L_reg c1 - c2, by the network as it is now."""
-        halves = Halves(self._rows(scan, rng), self.subsampling, rng)
+        halves = halves_for(scan)(self._rows(scan, rng), self.subsampling, rng)
         if self.fidelity:
             return self._with_fidelity(halves, model.unit)
         if not self.gamma:
@@ -218,6 +256,6 @@ class Neighbor2Inverse(training.TrainedDenoiser):
 
     def _rows(self, scan: Scan, rng: torch.Generator) -> list[Scan]:
         rows = [scan]
-        if self.subsampling == "projection" and scan.stack and not scan.phase:
-            rows.append(scan.stack.neighbour(rng, reach=1))
+        if self.subsampling == "projection" and scan.adjacent:
+            rows.append(scan.adjacent.neighbour(rng, reach=1))
         return [row.sparse(self.view_step) for row in rows]

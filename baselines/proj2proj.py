@@ -14,23 +14,43 @@ from frequencyct.tomography import project
 PERIOD = 4
 
 
-def hidden(scan: Scan, lattice: int) -> tuple[slice, slice]:
-    """The views and bins of one of the 16 lattices. Retrieval shares noise along a whole view."""
-    if scan.phase:
-        return slice(lattice, None, PERIOD**2), slice(None)
-    return slice(lattice // PERIOD, None, PERIOD), slice(lattice % PERIOD, None, PERIOD)
+class RayMask:
+    """Hides one of 16 lattices of rays: every fourth bin of every fourth view."""
+
+    def __init__(self, lattice: int) -> None:
+        self.lattice = lattice
+
+    @property
+    def hidden(self) -> tuple[slice, slice]:
+        """The views and bins that are hidden."""
+        view, first_bin = divmod(self.lattice, PERIOD)
+        return slice(view, None, PERIOD), slice(first_bin, None, PERIOD)
+
+    def masked(self, sinogram: torch.Tensor) -> torch.Tensor:
+        """s_M: the sinogram, with the hidden rays filled from their neighbours."""
+        result = sinogram.clone()
+        result[self.hidden] = self._filled(sinogram)[self.hidden]
+        return result
+
+    def _filled(self, rays: torch.Tensor) -> torch.Tensor:
+        return neighbours_mean(rays[None, None])[0, 0]
 
 
-def masked(scan: Scan, lattice: int) -> torch.Tensor:
-    """s_M: the sinogram, with that lattice filled from its neighbours."""
-    rays, at = scan.sinogram, hidden(scan, lattice)
-    if scan.phase:
-        filled = (torch.cat([rays[1:2], rays[:-1]]) + torch.cat([rays[1:], rays[-2:-1]])) / 2
-    else:
-        filled = neighbours_mean(rays[None, None])[0, 0]
-    result = rays.clone()
-    result[at] = filled[at]
-    return result
+class ViewMask(RayMask):
+    """Hides every 16th view, since phase retrieval shares noise along a whole view."""
+
+    @property
+    def hidden(self) -> tuple[slice, slice]:
+        """The views that are hidden, with all their bins."""
+        return slice(self.lattice, None, PERIOD**2), slice(None)
+
+    def _filled(self, rays: torch.Tensor) -> torch.Tensor:
+        return (torch.cat([rays[1:2], rays[:-1]]) + torch.cat([rays[1:], rays[-2:-1]])) / 2
+
+
+def mask_for(scan: Scan, lattice: int) -> RayMask:
+    """The mask of that number, from 0 to 15, whose hidden rays share no noise with the rest."""
+    return RayMask(lattice) if scan.independent_rays else ViewMask(lattice)
 
 
 def explicable(scan: Scan) -> torch.Tensor:
@@ -98,13 +118,13 @@ class Proj2Proj(training.TrainedDenoiser):
     def example(
         self, model: training.Model, scan: Scan, rng: torch.Generator
     ) -> training.WholeLoss:
-        if scan.origin == "image":
+        if not scan.has_projections:
             raise Declined("it hides rays, but those of a re-projected image share their noise")
         if min(scan.geometry.sinogram_shape) < PERIOD**2:
             raise Declined(f"a sinogram of shape {scan.geometry.sinogram_shape} is too small")
-        lattice = int(torch.randint(PERIOD**2, (), generator=rng))
-        (views, bins), unit = hidden(scan, lattice), model.unit
-        image, geometry = scan.fbp(masked(scan, lattice)) / unit, scan.geometry.subset(views)
+        mask = mask_for(scan, int(torch.randint(PERIOD**2, (), generator=rng)))
+        (views, bins), unit = mask.hidden, model.unit
+        image, geometry = scan.fbp(mask.masked(scan.sinogram)) / unit, scan.geometry.subset(views)
         target = explicable(scan)[views, bins] / unit
         # In pixels' widths, so that the gradient's size does not depend on the unit of length.
         length = min(geometry.pixel_mm)

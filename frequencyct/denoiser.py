@@ -116,7 +116,7 @@ class ArrayDenoiser(Denoiser):
 
     def wraps(self, scan: Scan) -> bool:
         """Whether the array's last row neighbours its first."""
-        return self.domain == "sinogram" and scan.geometry.full_turn and not scan.phase
+        return self.domain == "sinogram" and scan.raw_wraps
 
     def noise_level(self, scan: Scan) -> float:
         """The estimated standard deviation of the noise, on the array's scale of 0 to 1."""

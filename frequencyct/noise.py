@@ -4,54 +4,58 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 import torch
 from scipy import ndimage
 
-from frequencyct.tomography import Window, noise_estimation
+from frequencyct.stacks import PhaseStack
+from frequencyct.tomography import Geometry, Window, noise_estimation
 from frequencyct.tomography.counts import MAX_PHOTONS, Array, CountModel
-
-if TYPE_CHECKING:
-    from frequencyct.scan import Scan
-    from frequencyct.stacks import PhaseStack
 
 Draw = Callable[[torch.Generator], torch.Tensor]
 
 _DRAWS = 4
 
 
+class _Scan(Protocol):
+    """The members of a `Scan` from which its noise is estimated."""
+
+    geometry: Geometry
+
+    @property
+    def device(self) -> torch.device: ...
+    @property
+    def sinogram(self) -> torch.Tensor: ...
+    @property
+    def image(self) -> torch.Tensor: ...
+    @property
+    def raw(self) -> torch.Tensor: ...
+    def reconstruct(self, sinogram: torch.Tensor, *, window: Window) -> torch.Tensor: ...
+    def to_image_units(self, mu: torch.Tensor) -> torch.Tensor: ...
+    def to_mu(self, image: torch.Tensor) -> torch.Tensor: ...
+
+
 class Noise:
-    """The noise of one scan, estimated from that scan when first asked for.
+    """The noise of a sinogram's scan, estimated from that scan when it is first asked for.
 
     Attributes:
         estimated: False where the run supplied the true count model.
     """
 
-    def __init__(self, scan: Scan, true_model: CountModel | None = None) -> None:
+    def __init__(self, scan: _Scan, true_model: CountModel | None = None) -> None:
         self._scan, self._true_model = scan, true_model
         self.estimated = true_model is None
 
     @cached_property
     def model(self) -> CountModel:
-        """The photon count in air and the electronic variance.
-
-        A re-projected image has lost its rays' noise, so there it is the photon count that would
-        give the image's own noise level.
-        """
-        if self._true_model is not None:
-            return self._true_model
-        if self._scan.origin != "image":
-            return noise_estimation.estimate_counts(_numpy(self._scan.sinogram), self._level)
-        trial = CountModel(1e9, 0)
-        draw = partial(_draw, self._tensor(trial.variance(self._level)))
-        ratio = self._propagated(draw).mean() / max(self.sigma**2, 1e-30)
-        return CountModel(float(np.clip(trial.photons * ratio, 1, MAX_PHOTONS)), 0)
+        """The photon count in air, and the electronic noise's variance in counts squared."""
+        return self._true_model or self._estimated_model()
 
     @cached_property
     def variance(self) -> torch.Tensor:
-        """The variance of each ray of the sinogram."""
+        """The variance of each line integral of the sinogram: (views, bins)."""
         return self._tensor(self.model.variance(self._level))
 
     def draw(self, rng: torch.Generator) -> torch.Tensor:
@@ -64,7 +68,7 @@ class Noise:
         return self.variance
 
     def draw_raw(self, rng: torch.Generator) -> torch.Tensor:
-        """New noise for ``scan.raw``."""
+        """New normal noise with `raw_variance`, in the shape and units of ``scan.raw``."""
         return _draw(self.raw_variance, rng)
 
     def draw_image(self, rng: torch.Generator) -> torch.Tensor:
@@ -73,14 +77,10 @@ class Noise:
 
     @cached_property
     def spectrum(self) -> torch.Tensor:
-        """The image noise's power spectrum inside the body, in the image's units squared.
+        """The noise power spectrum (NPS) inside the body, in the image's units squared.
 
         It is E |DFT(noise)|^2 / pixels with zero frequency at [0, 0], so its mean is the variance.
         """
-        if self._scan.origin == "image":
-            image = _numpy(self._scan.image)
-            flat = noise_estimation.FlatPatches(image, self.body)
-            return self._tensor(flat.resized(flat.power(image)))
         return self.spectrum_through("ramp")
 
     def spectrum_through(self, window: Window) -> torch.Tensor:
@@ -103,6 +103,9 @@ class Noise:
         bulk = np.median(mu[mu >= min(mu.mean(), mu.max())])
         return np.asarray(mu >= bulk / 2, np.float32)
 
+    def _estimated_model(self) -> CountModel:
+        return noise_estimation.estimate_counts(_numpy(self._scan.sinogram), self._level)
+
     def _propagated(self, draw: Draw, window: Window = "ramp") -> Array:
         """The spectrum that such sinogram noise gives inside the body."""
         images = self._reconstructed(_draws(draw), window)
@@ -119,36 +122,54 @@ class Noise:
         return torch.tensor(array, dtype=torch.float32, device=self._scan.device)
 
 
-class RetrievedNoise(Noise):
-    """Of a phase-contrast scan: independent before retrieval, and shared along a view after."""
+class ReprojectedNoise(Noise):
+    """The noise of an image's scan. It is read off the image, since the rays' noise is lost."""
 
     @cached_property
-    def model(self) -> CountModel:
-        intensities = _numpy(self._stack.intensities)
-        return self._true_model or noise_estimation.estimate_exposure(intensities)
+    def spectrum(self) -> torch.Tensor:
+        """The NPS of the image's flattest patches, in the form of `Noise.spectrum`."""
+        image = _numpy(self._scan.image)
+        flat = noise_estimation.FlatPatches(image, self.body)
+        return self._tensor(flat.resized(flat.power(image)))
+
+    def _estimated_model(self) -> CountModel:
+        """The photon count that would give the image's noise level."""
+        trial = CountModel(1e9, 0)
+        draw = partial(_draw, self._tensor(trial.variance(self._level)))
+        ratio = self._propagated(draw).mean() / max(self.sigma**2, 1e-30)
+        return CountModel(float(np.clip(trial.photons * ratio, 1, MAX_PHOTONS)), 0)
+
+
+class RetrievedNoise(Noise):
+    """The noise of a phase-contrast scan: independent before retrieval, and correlated after."""
+
+    def __init__(self, scan: _Scan, stack: PhaseStack, true_model: CountModel | None) -> None:
+        super().__init__(scan, true_model)
+        self._stack = stack
 
     @cached_property
     def variance(self) -> torch.Tensor:
+        """The variance of the retrieved line integrals, averaged over the views: (views, bins)."""
         return _draws(self.draw).square().mean((0, 1)).expand_as(self._scan.sinogram)
 
     @property
     def raw_variance(self) -> torch.Tensor:
+        """The variance of each intensity of ``scan.raw``, which is 1 in air."""
         photons, readout = self.model.photons, self.model.electronic_variance
         return self._scan.raw.clamp(min=0) / photons + readout / photons**2
 
     def draw(self, rng: torch.Generator) -> torch.Tensor:
+        """New sinogram noise: what a `draw_raw` adds to the line integrals after retrieval."""
         noisier = self._stack.intensities + self._stack.from_strip(self.draw_raw(rng))
         return self._stack.sinogram(noisier) - self._scan.sinogram
 
     @cached_property
     def body(self) -> Array:
-        """The field of view. A lung's tissue is too thin to hold a spectrum."""
+        """1 in the field of view, else 0. A lung's tissue is too thin to measure an NPS in."""
         return np.asarray(self._scan.geometry.field_of_view(), np.float32)
 
-    @property
-    def _stack(self) -> PhaseStack:
-        assert self._scan.phase
-        return self._scan.phase
+    def _estimated_model(self) -> CountModel:
+        return noise_estimation.estimate_exposure(_numpy(self._stack.intensities))
 
 
 def _draws(draw: Draw) -> torch.Tensor:

@@ -10,7 +10,7 @@ from scipy import ndimage
 from torch.nn.functional import avg_pool2d
 
 from frequencyct import options
-from frequencyct.scan import Device, Scan
+from frequencyct.scan import Device, PhaseScan, Scan
 from frequencyct.simulate.lowdose import Draw, Simulation
 from frequencyct.simulate.lung import PIXEL_MM, WIDTH, Lung
 from frequencyct.tomography import Geometry, project
@@ -89,7 +89,7 @@ def noisy_scan(clean: Array, counts: CountModel, key: str, device: Device = None
 def scan_of(intensities: Array, device: Device = None) -> Scan:
     views, _, size = intensities.shape
     given = torch.from_numpy(intensities).to(device)
-    return Scan(given, geometry(size, views), "simulated", MU_TISSUE, None, (OPTICS, _REACH))
+    return PhaseScan(given, geometry(size, views), "simulated", MU_TISSUE, OPTICS, _REACH)
 
 
 def simulate_lung(

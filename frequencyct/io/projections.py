@@ -21,7 +21,7 @@ from frequencyct.io.projection_formats.plain import FEWEST_VIEWS
 from frequencyct.io.scanner import Axis, Scanner
 from frequencyct.io.series import Pixels
 from frequencyct.limits import MAX_RAYS, MAX_VALUES
-from frequencyct.scan import Device, Scan
+from frequencyct.scan import Device, PhaseScan, Scan
 from frequencyct.tomography import Geometry
 from frequencyct.tomography.centre import find_centre
 from frequencyct.tomography.direction import fits_better
@@ -265,8 +265,10 @@ class Projections:
 
     def _scan(self, energy: int, row: int, geometry: Geometry, device: Device) -> Scan:
         given, optics = torch.from_numpy(self.given(energy, row)).to(device), self.scanner.optics
-        retrieval = (optics, min(row, self._reach)) if optics else None
-        return Scan(given, geometry, "measured", self.scanner.mu_water, None, retrieval)
+        mu_water = self.scanner.mu_water
+        if optics:
+            return PhaseScan(given, geometry, "measured", mu_water, optics, min(row, self._reach))
+        return Scan(given, geometry, "measured", mu_water)
 
     def _logged(self, energy: int, row: int) -> Pixels:
         values, flat, dark = self._values

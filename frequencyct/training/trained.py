@@ -170,7 +170,7 @@ class TrainedDenoiser(Denoiser):
     def fit(self, scans: Sequence[Scan], rng: torch.Generator) -> Model:
         """Train a new network on ``scans``. A plain list is a training set, however short it is."""
         require(len(scans), "fit needs at least one scan")
-        if scope_of(scans) == "scan" and (scans[0].stack is None or scans[0].phase):
+        if scope_of(scans) == "scan" and scans[0].adjacent is None:
             return self.alone()._train(scans, self.scan_steps, rng)
         return self._train(scans, self.steps, rng)
 
@@ -180,9 +180,7 @@ class TrainedDenoiser(Denoiser):
 
         def pool(indices: list[int], rng: torch.Generator, reuse: int) -> Pool:
             def make(index: int) -> Example | None:
-                scan = scans[index]
-                if scan.phase:  # Each of the middle rows is another slice to learn from.
-                    scan = scan.at_row(scan.phase.nearby_row(rng))
+                scan = scans[index].for_training(rng)
                 made = self.example(model, scan, rng) if self.usable(scan) else None
                 return made / model.unit if isinstance(made, torch.Tensor) else made
 
@@ -248,8 +246,8 @@ class Model:
     def apply(self, array: torch.Tensor, scan: Scan, network: Map | None = None) -> torch.Tensor:
         """The network's output for a whole 2-D array of this scan, in the array's units."""
         raw = self.method.domain == "sinogram"
-        wraps = raw and scan.geometry.full_turn and not scan.phase
-        parts = in_parts(array, scan.phase.intensities.shape[1]) if raw and scan.phase else [array]
+        wraps = raw and scan.raw_wraps
+        parts = in_parts(array, scan.raw_block_rows(array)) if raw else [array]
 
         def through(part: torch.Tensor) -> torch.Tensor:
             extended = extend(part / self.unit, _BORDER, wraps)[None, None]

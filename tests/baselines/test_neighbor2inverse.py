@@ -6,7 +6,7 @@ import torch
 from scipy import ndimage
 
 from frequencyct import Declined, Geometry, Scan, create, score
-from frequencyct.baselines.neighbor2inverse import Halves
+from frequencyct.baselines.neighbor2inverse import Halves, PhaseHalves
 from frequencyct.scan_set import scan_alone
 from frequencyct.stacks import Stack
 from frequencyct.tomography import project
@@ -110,7 +110,7 @@ def blob(lungs):
 @BOTH
 def test_with_retrieval_the_halves_show_the_full_image_with_its_mean(subsampling, blob, rng):
     full = torch.nn.functional.avg_pool2d(blob.image[None], 2)[0]
-    for half in Halves([blob], subsampling, rng).images:
+    for half in PhaseHalves([blob], subsampling, rng).images:
         assert half.mean().item() == pytest.approx(full.mean().item(), rel=0.03)
         assert (half - full).std() < 0.1 * full.std()
 
@@ -118,13 +118,15 @@ def test_with_retrieval_the_halves_show_the_full_image_with_its_mean(subsampling
 @BOTH
 def test_with_retrieval_the_halves_noise_is_uncorrelated(subsampling, lungs, rng):
     noisy = (1 + 0.01 * torch.randn(64, 52, 64, generator=rng) for _ in range(24))
-    halves = [Halves([of_intensities(one, lungs[0])], subsampling, rng).images for one in noisy]
+    halves = [
+        PhaseHalves([of_intensities(one, lungs[0])], subsampling, rng).images for one in noisy
+    ]
     assert torch.stack(halves, 1).diff().flatten(1).corrcoef()[0, 1].abs() < 0.04
 
 
 @BOTH
 def test_with_retrieval_the_correction_is_the_gap_between_the_slices_halves(subsampling, blob, rng):
-    halves = Halves([blob], subsampling, rng)
+    halves = PhaseHalves([blob], subsampling, rng)
     for made, own in zip(halves.of_slices(halves.full_size()), halves.images, strict=True):
         assert (made - own).std() < 0.15 * own.std()
 
@@ -141,7 +143,7 @@ def test_a_phase_contrast_half_propagates_to_its_own_fringes(lungs, rng):
     x, y = like.geometry.pixel_positions()
     rays = like.project(torch.from_numpy(0.007 * np.exp(-(x**2 + y**2) / (2 * 0.06**2))))
     scan = of_intensities(like.stack.propagate(rays[:, None].expand(-1, 52, -1)), like)
-    halves = Halves([scan], "projection", rng)
+    halves = PhaseHalves([scan], "projection", rng)
     found = halves.measure(halves.images[1])
     assert (found - halves.data)[:, 3:-3].std() < 0.2 * halves.data.std()
 
@@ -163,7 +165,7 @@ def test_a_fidelity_term_starts_at_its_weight_and_passes_a_gradient_check(fideli
 
 def test_origsino_compares_with_the_other_halfs_data(lungs, rng):
     scan = of_intensities(torch.rand(64, 52, 64, generator=rng) + 0.5, lungs[0])
-    halves = Halves([scan], "projection", rng)
+    halves = PhaseHalves([scan], "projection", rng)
     likeness = [
         torch.stack([halves.measure(x), halves.data]).flatten(1).corrcoef()[0, 1]
         for x in halves.images
@@ -194,4 +196,4 @@ def test_a_fidelity_term_takes_whole_slices_and_denoises(fidelity, make_scan, bo
 def test_the_last_row_of_a_thin_stack_has_halves(rows, lungs, rng):
     like = lungs[0]
     scan = Scan.from_intensities(like.given[:, :rows], like.geometry, like.stack.optics, rows - 1)
-    assert Halves([scan], "projection", rng).images.shape == (2, 32, 32)
+    assert PhaseHalves([scan], "projection", rng).images.shape == (2, 32, 32)

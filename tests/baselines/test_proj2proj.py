@@ -12,11 +12,11 @@ def test_the_lattices_cover_every_ray_once_and_hide_it(phase, make_scan, lungs):
     scan = (lungs[0] if phase else make_scan(views=37, bins=41)).copy()
     rays, covered = scan.sinogram.clone(), torch.zeros_like(scan.sinogram)
     for lattice in range(16):
-        scan.sinogram = rays.clone()
-        at, before = proj2proj.hidden(scan, lattice), proj2proj.masked(scan, lattice)
+        scan.sinogram, mask = rays.clone(), proj2proj.mask_for(scan, lattice)
+        at, before = mask.hidden, mask.masked(scan.sinogram)
         scan.sinogram[at] += 5
         covered[at] += 1
-        assert torch.equal(proj2proj.masked(scan, lattice), before)
+        assert torch.equal(mask.masked(scan.sinogram), before)
     assert (covered == 1).all()
 
 
@@ -24,7 +24,7 @@ def test_only_hidden_rays_give_a_gradient(make_scan, monkeypatch):
     scan = make_scan(views=32, bins=40)
     projected = torch.zeros(32, 40, requires_grad=True)
     lattice = int(torch.randint(16, (), generator=torch.Generator().manual_seed(1)))
-    at = proj2proj.hidden(scan, lattice)
+    at = proj2proj.mask_for(scan, lattice).hidden
 
     def project(image, geometry):
         return projected[[scan.geometry.angles.index(angle) for angle in geometry.angles]]

@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from frequencyct import Declined, Geometry, InputError, Scan
 from frequencyct.simulate import phantoms, simulate_scan
+from frequencyct.stacks import Stack
 
 GEOMETRY = Geometry.covering((96, 96), 3.0, views=360, bins=160)
 WATER = phantoms.line_integrals([phantoms.Disc(120)], GEOMETRY)
@@ -104,3 +105,25 @@ def test_a_scan_is_freed_at_once(make_scan):
         assert sinogram() is None
     finally:
         gc.enable()
+
+
+def test_each_kind_of_scan_tells_a_method_what_its_data_allow(make_scan, lungs, rng):
+    rays, lung = make_scan().copy(), lungs[0]
+    image = Scan.from_image(rays.image, 3.0)
+    rays.stack = Stack([rays, make_scan(seed=1)], 0, (0.0, 1.0))
+    assert rays.adjacent is rays.stack and image.adjacent is lung.adjacent is None
+    assert rays.phase is image.phase is None and lung.phase is lung.stack
+    expected = (True, True, True, 360), (False, False, True, 1440), (True, False, False, 52)
+    for scan, answers in zip((rays, image, lung), expected, strict=True):
+        block = scan.raw_block_rows(scan.raw)
+        assert (scan.has_projections, scan.independent_rays, scan.raw_wraps, block) == answers
+        twin = scan.copy()
+        assert isinstance(twin, Scan) and (type(twin), twin.origin) == (type(scan), scan.origin)
+    assert rays.for_training(rng) is rays
+    assert len({lung.for_training(rng).stack.own for _ in range(8)}) > 1
+
+
+def test_a_square_image_is_never_taken_for_a_sinogram():
+    geometry = Geometry.covering((16, 16), 1.0, views=16, bins=16)
+    with pytest.raises(InputError, match="unknown origin 'image'"):
+        Scan(torch.zeros(16, 16), geometry, "image")

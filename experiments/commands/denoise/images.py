@@ -27,7 +27,7 @@ from frequencyct.io import (
 from frequencyct.io.hounsfield import Rescale
 from frequencyct.io.padding import filled, padding
 from frequencyct.io.series import Pixels, Series
-from frequencyct.scan import Device, Scan
+from frequencyct.scan import Device, ImageScan, Scan
 from frequencyct.tomography import Geometry
 from frequencyct.tomography.geometry import PixelSize
 from frequencyct.units import AIR_HU, MU_WATER
@@ -213,7 +213,7 @@ def _scan(
     """Any re-projection is in parallel beam, which takes an image of any width."""
     shape, bins = (len(hu), hu.shape[1]), math.ceil(math.hypot(*hu.shape))
     geometry = Geometry.covering(shape, pixel_mm, beam="parallel", bins=bins)
-    return Scan(torch.tensor(hu, dtype=torch.float32, device=device), geometry, "image", mu_water)
+    return ImageScan(torch.tensor(hu, dtype=torch.float32, device=device), geometry, mu_water)
 
 
 def _kept(given: Pixels, get: Results, volume: int = 0) -> Pixels:

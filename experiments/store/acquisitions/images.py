@@ -11,7 +11,7 @@ from frequencyct.experiments.store.picks import Pick
 from frequencyct.experiments.store.plan import Condition, Slice
 from frequencyct.experiments.store.store import Array, Store
 from frequencyct.noise_model import NoiseModel
-from frequencyct.scan import Scan
+from frequencyct.scan import ImageScan, Scan
 from frequencyct.simulate import Simulation
 
 
@@ -29,7 +29,7 @@ class _Images(Acquisition):
         return self._scan_of(store.read_array("references", self._noisy_key(self.slice)))
 
     def _scan_of(self, hu: Array) -> Scan:
-        return Scan(torch.from_numpy(hu), self.geometry, "image")
+        return ImageScan(torch.from_numpy(hu), self.geometry)
 
     @staticmethod
     def _noisy_key(where: Slice) -> str:

@@ -13,7 +13,7 @@ from frequencyct.experiments.store.plan import Condition, Slice
 from frequencyct.experiments.store.store import Store
 from frequencyct.io import Series
 from frequencyct.noise_model import NoiseModel
-from frequencyct.scan import Scan
+from frequencyct.scan import PhaseScan, Scan
 from frequencyct.simulate import Simulation, slice_key
 from frequencyct.tomography import Geometry, Optics
 
@@ -52,12 +52,12 @@ class MeasuredProjections(Acquisition):
         return Geometry(**self._scanner["geometry"])
 
     def noisy(self, store: Store, noise_model: NoiseModel | None = None) -> Scan:
-        data, geometry, retrieval = torch.from_numpy(self.original(store)), self.geometry, None
-        if "optics" in self._scanner:
-            optics = Optics(**self._scanner["optics"])
-            row = min(self._scanner["first_row"] + self.slice.number, optics.reach(geometry.bin_mm))
-            retrieval = optics, row
-        return Scan(data, geometry, "measured", self._scanner["mu_water"], None, retrieval)
+        data, geometry = torch.from_numpy(self.original(store)), self.geometry
+        if "optics" not in self._scanner:
+            return Scan(data, geometry, "measured", self._scanner["mu_water"])
+        optics = Optics(**self._scanner["optics"])
+        row = min(self._scanner["first_row"] + self.slice.number, optics.reach(geometry.bin_mm))
+        return PhaseScan(data, geometry, "measured", self._scanner["mu_water"], optics, row)
 
     @property
     def has_hu_scale(self) -> bool:

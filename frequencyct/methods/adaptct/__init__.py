@@ -13,7 +13,7 @@ from frequencyct import Denoiser, Geometry, Scan, Work, training
 from frequencyct.denoiser import Fitted
 from frequencyct.errors import require
 from frequencyct.methods.adaptct import pilot
-from frequencyct.methods.adaptct.evidence import Evidence, FromImage, FromRays
+from frequencyct.methods.adaptct.evidence import Evidence, FromImage, FromRays, FromRetrieval
 from frequencyct.methods.adaptct.groups import filter_groups
 from frequencyct.scan_set import scope_of
 
@@ -115,9 +115,11 @@ class AdaptCT(Denoiser):
         return SharedPilot(self, self._trained(sources, chosen[0], rng))
 
     def _evidence(self, scan: Scan) -> Evidence:
-        if scan.origin == "image" or scan.phase:
-            return FromImage(scan)
-        return FromRays(scan, "sharp" if self.recover else "ramp", self.counts, self.adaptive)
+        if scan.independent_rays:
+            return FromRays(scan, "sharp" if self.recover else "ramp", self.counts, self.adaptive)
+        if scan.has_projections:
+            return FromRetrieval(scan)
+        return FromImage(scan, self.texture, self.keep_mean)
 
     def _trained(
         self, sources: list[tuple[torch.Tensor, torch.Tensor]], scan: Scan, rng: torch.Generator
@@ -151,11 +153,7 @@ class AdaptCT(Denoiser):
             if self.recover and self.reproject:
                 data = evidence.against(estimate)
             estimate = filter_groups(data, estimate, noise, self.patch, self.group)
-        if scan.origin == "image":
-            if self.keep_mean:
-                estimate = estimate + (data - estimate).mean()
-            estimate = estimate.lerp(data, self.texture)
-        return scan.to_image_units(estimate)
+        return scan.to_image_units(evidence.finished(estimate))
 
 
 @dataclass(frozen=True)

@@ -33,8 +33,12 @@ class Evidence(Protocol):
     def against(self, estimate: torch.Tensor) -> torch.Tensor:
         """The data, with what their reconstruction loses taken from ``estimate``."""
 
+    def finished(self, estimate: torch.Tensor) -> torch.Tensor:
+        """The result, from the last estimate. By default it is that estimate."""
+        return estimate
 
-class FromRays:
+
+class FromRays(Evidence):
     """Reconstructions in which each band of each ray counts by its signal and its noise."""
 
     def __init__(self, scan: Scan, window: Window, counts: bool, adaptive: bool) -> None:
@@ -100,21 +104,17 @@ class FromRays:
         return self._scan.fbp(torch.stack(damped), window=self._window)
 
 
-class FromImage:
-    """An image as it was given, or as phase retrieval made it. Neither has independent rays."""
+class _WithoutRays(Evidence):
+    """The image of a scan that has no independent rays. ``draw`` makes new noise for it."""
 
-    def __init__(self, scan: Scan) -> None:
+    def __init__(self, scan: Scan, draw: Draw) -> None:
         image = scan.to_mu(scan.image)
         scale = scan.to_mu(image.new_ones(())) - scan.to_mu(image.new_zeros(()))
         noise = scan.noise.spectrum * scale**2
         spectrum = torch.fft.fft2(image, norm="ortho")
         power = ndimage.gaussian_filter(spectrum.abs().square().cpu().numpy(), 4, mode="wrap")
         signal = torch.maximum(image.new_tensor(power) - noise, _LEAST_SIGNAL * noise) + 1e-30
-        kept = signal / (signal + _GUIDE * noise)
-        self._kept = kept
-        self._draw: Draw = (
-            (lambda rng: scan.fbp(scan.noise.draw(rng))) if scan.phase else ImageNoise(scan).draw
-        )
+        self._kept, self._draw = signal / (signal + _GUIDE * noise), draw
         self.images = self._with_guide(image)
 
     def draw(self, rng: torch.Generator, layers: int) -> torch.Tensor:
@@ -127,3 +127,25 @@ class FromImage:
     def against(self, estimate: torch.Tensor) -> torch.Tensor:
         """The data as they are, since there are no rays to compare ``estimate`` with."""
         return self.images[0]
+
+
+class FromRetrieval(_WithoutRays):
+    """An image as phase retrieval made it. Its noise is drawn before retrieval."""
+
+    def __init__(self, scan: Scan) -> None:
+        super().__init__(scan, lambda rng: scan.fbp(scan.noise.draw(rng)))
+
+
+class FromImage(_WithoutRays):
+    """An image as it was given. ``texture`` and ``keep_mean`` are AdaptCT's options."""
+
+    def __init__(self, scan: Scan, texture: float = 0.0, keep_mean: bool = False) -> None:
+        super().__init__(scan, ImageNoise(scan).draw)
+        self._texture, self._keep_mean = texture, keep_mean
+
+    def finished(self, estimate: torch.Tensor) -> torch.Tensor:
+        """The estimate with the input's mean, and a share of its texture, if those are wanted."""
+        data = self.images[0]
+        if self._keep_mean:
+            estimate = estimate + (data - estimate).mean()
+        return estimate.lerp(data, self._texture)
