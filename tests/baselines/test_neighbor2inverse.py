@@ -90,7 +90,7 @@ def test_validation_takes_its_share_of_the_slices_that_have_neighbours(smooth, m
     method = create("neighbor2inverse", subsampling="projection", validation=0.5, steps=1, gamma=0)
     scans = [smooth] * 2 + [make_scan(views=16, bins=16)] * 12
     method.fit(scans, torch.Generator().manual_seed(seed))
-    assert len(smooth.curves["loss"]) == 1
+    assert len(smooth.curves["loss"] + scans[-1].curves["loss"]) == 1
 
 
 def of_intensities(intensities, like):
