@@ -12,19 +12,24 @@ from frequencyct.experiments.commands.session import Session
 from frequencyct.experiments.config import overrides
 from frequencyct.experiments.config.paths import Paths
 from frequencyct.experiments.datasets.dataset import SelectedDataset
-from frequencyct.experiments.datasets.lungs import Lungs
 from frequencyct.experiments.planning import photons
 from frequencyct.metrics import Scores
 from frequencyct.simulate import Simulation
 
 
 def calibrate(arguments: Sequence[str], paths: Paths, target: str | None, count: int) -> None:
-    """``target`` is ``published``, ``pairs``, or a PSNR. By default: the first that there is."""
+    """Fit and print the photon count of each dataset, on ``count`` slices.
+
+    ``target`` is ``published``, ``pairs``, or a PSNR in dB. The default is the published score if
+    there is one, and else the real pairs.
+    """
     require(paths.data, "calibrate needs --data DIR")
     session = Session(["method=fbp", *arguments], paths)
     typed = overrides.parse(session.arguments)
     asked = session.experiment.tables[0].columns
-    require(len({one.label for one in asked}) == 1, "calibrate takes one value of each option")
+    require(
+        len({column.label for column in asked}) == 1, "calibrate takes one value of each option"
+    )
     dose = None
     if "dose" in typed:
         dose = overrides.single({"dose": typed["dose"]})["dose"]
@@ -37,13 +42,11 @@ def calibrate(arguments: Sequence[str], paths: Paths, target: str | None, count:
         simulation.noise_model == Simulation.noise_model,
         "calibrate fits the photon count of the default noise model: drop simulation.noise_model",
     )
-    found = [one for own in session.datasets().values() for one in own]
-    require(
-        not any(isinstance(one.holding, Lungs) for one in found),
-        "lung has its own photon count. Set it with datasets.lung.photons.",
-    )
-    held = [one for one in found if one.outside_test(False)]
-    sources = "".join(f" {one.layout.source}" for one in found if one.layout)
+    datasets = [dataset for group in session.datasets().values() for dataset in group]
+    for dataset in datasets:
+        dataset.source.require_fittable_photons()
+    held = [dataset for dataset in datasets if dataset.outside_test(False)]
+    sources = "".join(f" {dataset.named.how_to_get}" for dataset in datasets if dataset.named)
     require(
         held,
         f"no training or tuning patient is under --data, and test patients are not used.{sources}",
@@ -72,28 +75,28 @@ def _calibrate(
     elif target != "pairs":
         psnr = _number(target)
     require(
-        dose or (target == "pairs" and dataset.layout),
+        dose or (target == "pairs" and dataset.named),
         "say which dose the target has, as a fraction of the full one: dose=0.25",
     )
     chosen = photons.sample(dataset, target == "pairs", count)
     require(chosen, f"{dataset.name} has no real low-dose images that match its full-dose ones")
-    rig, layout = photons.Rig(chosen, simulation), dataset.layout
-    doses: Any = [dose or (layout and layout.real_dose(pick.series.patient)) for pick, _ in chosen]
+    scorer, named = photons.FbpScorer(chosen, simulation), dataset.named
+    doses: Any = [dose or (named and named.real_dose(pick.series.patient)) for pick, _ in chosen]
     lines: list[tuple[str, Sequence[float]]] = []
     if target == "pairs":
-        real = rig.real_scores()
-        fitted = rig.fit(real.psnr, doses, "clean-fbp")
+        real = scorer.real_scores()
+        fitted = scorer.fit(real.psnr, doses, "clean-fbp")
         lines += _beside(
-            "Real pairs", real, "Added noise (fitted)", rig.scores(fitted, doses, "clean-fbp")
+            "Real pairs", real, "Added noise (fitted)", scorer.scores(fitted, doses, "clean-fbp")
         )
     elif target == "published":
-        fitted = rig.fit(known[doses[0]].psnr, doses, protocol)
+        fitted = scorer.fit(known[doses[0]].psnr, doses, protocol)
     else:
-        fitted = rig.fit(psnr, doses, protocol)
-        lines.append((f"Ours at {doses[0]:.0%} (fitted)", rig.scores(fitted, doses, protocol)))
+        fitted = scorer.fit(psnr, doses, protocol)
+        lines.append((f"Ours at {doses[0]:.0%} (fitted)", scorer.scores(fitted, doses, protocol)))
     for other, theirs in known.items():
         role = "fitted" if target == "published" and other == dose else "not fitted"
-        ours = rig.scores(fitted, [other] * len(chosen), protocol)
+        ours = scorer.scores(fitted, [other] * len(chosen), protocol)
         lines += _beside(f"Published at {other:.0%}", theirs, f"Ours at {other:.0%} ({role})", ours)
     where = " outside the test set" * dataset.has_splits
     heading = (
@@ -110,7 +113,7 @@ def _calibrate(
             title, *(f"{x * k:{sign}.2f}" for x, k in zip(values, (1, 100, 1), strict=True))
         )
     console.out.print(grid)
-    option = f"datasets.{dataset.name}" if layout else "dataset"
+    option = f"datasets.{dataset.name}" if named else "dataset"
     console.out.print(f"Give a sweep {option}.photons={fitted:.0f}")
 
 

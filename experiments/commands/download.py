@@ -16,7 +16,7 @@ from frequencyct import options
 from frequencyct.errors import InputError, require
 from frequencyct.experiments import console
 from frequencyct.experiments.console import counted
-from frequencyct.experiments.datasets.layouts import LAYOUTS, Layout, Open
+from frequencyct.experiments.datasets.named import NAMED_DATASETS, NamedDataset, Open
 from frequencyct.io.dicom_file import read_header
 
 _COLLECTIONS = {"lidc": "lidc_idri", "mayo2020": "ldct_and_projection_data"}
@@ -33,10 +33,10 @@ def download(
     dry_run: bool,
 ) -> bool:
     """Get a dataset's series into ``data``. Returns whether every one is there, and whole."""
-    options.require_known("dataset", name, LAYOUTS)
-    layout = LAYOUTS[name]
+    options.require_known("dataset", name, NAMED_DATASETS)
+    dataset = NAMED_DATASETS[name]
     if name not in ("open", *_COLLECTIONS):
-        console.out.print(f"{layout.title} cannot be downloaded from here. {layout.source}")
+        console.out.print(f"{dataset.title} cannot be downloaded from here. {dataset.how_to_get}")
         return True
     require(
         not mirror or mirror.startswith(("http://", "https://")),
@@ -50,11 +50,11 @@ def download(
         ) from None
     logging.getLogger("idc_index").setLevel(logging.ERROR)
     client = IDCClient.client()
-    chosen = select(client.index, layout, split, patients)
+    chosen = select(client.index, dataset, split, patients)
     left = [series for series in chosen.itertuples() if problem(data / _folder(series), series)]
     size = round(1e6 * sum(series.series_size_MB for series in left))
     console.out.print(
-        f"{layout.title}: {len(chosen):,} series of "
+        f"{dataset.title}: {len(chosen):,} series of "
         f"{counted(chosen.PatientID.nunique(), 'patient')}, "
         f"{decimal(round(1e6 * chosen.series_size_MB.sum()))}. {decimal(size)} are still to get."
     )
@@ -85,16 +85,16 @@ def download(
 
 
 def select(
-    index: pd.DataFrame, layout: Layout, split: str | None, patients: Sequence[str]
+    index: pd.DataFrame, dataset: NamedDataset, split: str | None, patients: Sequence[str]
 ) -> pd.DataFrame:
     """The series to get. Mayo2020's patients also have projections, fifty times as large."""
-    fixed: dict[Any, list[str]] = layout.splits([])
-    if isinstance(layout, Open):
-        held = index[index.SeriesInstanceUID.isin([row["series"] for row in layout.rows.values()])]
-        every = list(layout.rows)
+    fixed: dict[Any, list[str]] = dataset.splits([])
+    if isinstance(dataset, Open):
+        held = index[index.SeriesInstanceUID.isin([row["series"] for row in dataset.rows.values()])]
+        every = list(dataset.rows)
     else:
-        held = index[(index.collection_id == _COLLECTIONS[layout.name]) & (index.Modality == "CT")]
-        if layout.has_pairs:
+        held = index[(index.collection_id == _COLLECTIONS[dataset.name]) & (index.Modality == "CT")]
+        if dataset.has_pairs:
             held = held[
                 held.SeriesDescription.str.lower().isin(["full dose images", "low dose images"])
             ]
@@ -104,7 +104,7 @@ def select(
         options.require_known("split", split, fixed)
     wanted = patients or (fixed[split] if split else every)
     for patient in wanted:
-        options.require_known(f"patient of {layout.title}", patient, set(held.PatientID))
+        options.require_known(f"patient of {dataset.title}", patient, set(held.PatientID))
     return held[held.PatientID.isin(wanted)].sort_values(["PatientID", "SeriesInstanceUID"])
 
 

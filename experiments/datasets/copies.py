@@ -16,7 +16,7 @@ class Distinct(NamedTuple):
     """Series without their copies. Patients who share a slice have become one patient.
 
     Attributes:
-        indices: For each series that is kept, its slices that no longer series holds.
+        indices: For each series that is kept, the slices that are not also in a longer series.
         labels: From each patient's label to the one that they have now.
         copied: The number of slices that were left out.
     """
@@ -36,7 +36,7 @@ class Distinct(NamedTuple):
 
 
 def distinct(every: Sequence[Series], survey: Survey) -> Distinct:
-    """Keep each slice in the longest series that holds it."""
+    """Remove the copies. Each slice is kept in the longest series that holds it."""
     kept: dict[Series, list[int]] = {}
     labels = {series.patient: series.patient for series in every}
     for series in sorted(every, key=lambda s: (-len(s), s.patient, len(s.patient_id), s.uid)):

@@ -14,11 +14,12 @@ from frequencyct.experiments.config.overrides import spell_all
 from frequencyct.experiments.config.selection import Selection, Split
 from frequencyct.experiments.console import counted
 from frequencyct.experiments.datasets import copies, pairs
-from frequencyct.experiments.datasets.holdings import Folder, Named, SeriesSource
+from frequencyct.experiments.datasets.series_sources import SeriesSource
 from frequencyct.experiments.datasets.slice_list import Listed
 from frequencyct.experiments.datasets.survey import Survey
+from frequencyct.experiments.store.acquisitions import Acquisition
 from frequencyct.experiments.store.picks import Pick, evenly
-from frequencyct.experiments.store.plan import About
+from frequencyct.experiments.store.plan import About, Dose
 from frequencyct.io import Catalog, Series
 from frequencyct.io.hounsfield import Rescale
 
@@ -34,30 +35,31 @@ _SHOWN = 10  # Patients that a message names.
 
 
 class SelectedDataset:
-    """Headers are read when a split is first asked for.
+    """A dataset under the user's options. A split's headers are read when it is first needed.
 
     Attributes:
         name: What results call it.
         names: What users may call it, which includes a folder's own name. They must not be stored.
-        holding: Where its series come from.
-        split: The one that is scored.
+        source: Where its series come from.
+        named: The public dataset that it is, if any.
+        split: The split that is scored.
         chosen: The options that the user set.
-        listed: The slice list's lines that may be its own. Without any it picks slices itself.
+        listed: The lines of the slice list that apply to it. Without any, it picks slices itself.
     """
 
     def __init__(
         self,
         name: str,
-        holding: SeriesSource,
+        source: SeriesSource,
         split: Split,
         chosen: Mapping[str, Any],
         listed: Sequence[Listed] = (),
         given_name: str | None = None,
     ) -> None:
-        self.name, self.holding, self.split, self.chosen = name, holding, split, chosen
+        self.name, self.source, self.split, self.chosen = name, source, split, chosen
         self.names = {name, given_name or name}
-        self.layout = holding.layout if isinstance(holding, Named) else None
-        defaults = self.layout.defaults if self.layout else {}
+        self.named = source.named
+        defaults = self.named.defaults if self.named else {}
         self.selection = options.build(Selection, {**defaults, **chosen}, f"datasets.{name}")
         self.listed = [line for line in listed if line.dataset in ("", *self.names)]
         self._rescale = Rescale(self.selection.hu_scale, self.selection.hu_offset)
@@ -66,51 +68,53 @@ class SelectedDataset:
         self._distinct: dict[Split, copies.Distinct] = {}
         self._paired: dict[Split, list[Pick]] = {}
         self._empty: dict[Split, set[tuple[Series, int]]] = {"test": set(), "train": set()}
-        if self.layout and self.layout.prefers:
-            free = [{k: v for k, v in p.items() if k not in chosen} for p in self.layout.prefers]
+        if self.named and self.named.prefers:
+            free = [{k: v for k, v in p.items() if k not in chosen} for p in self.named.prefers]
             preferred = [replace(self.selection, **preference) for preference in free]
             tries = product((self.patients(split), self.patients("train")), preferred)
-            held = (tried for whose, tried in tries if holding.read(split, whose, tried).series)
+            held = (tried for whose, tried in tries if source.read(split, whose, tried).series)
             self.selection = next(held, self.selection)
 
     @property
     def failed(self) -> bool:
         """Whether its class raised when it was asked for its patients."""
-        return isinstance(self.holding, Folder) and self.holding.failed
+        return self.source.failed
 
     @property
     def has_pairs(self) -> bool:
         """Whether it has real low-dose images."""
-        if self.layout:
-            return self.layout.has_pairs
-        return isinstance(self.holding, Folder) and self.holding.has_pairs
+        return self.source.has_pairs
 
     @property
     def as_preferred(self) -> bool:
-        """Whether its series have the thickness and kernel that its layout asks for first."""
-        usual = Selection(**self.layout.prefers[0]) if self.layout and self.layout.prefers else None
+        """Whether its series have the thickness and kernel that a named dataset prefers most."""
+        usual = Selection(**self.named.prefers[0]) if self.named and self.named.prefers else None
         return not usual or all(map(usual.admits, self.catalog(self.split).series))
 
     @property
     def has_splits(self) -> bool:
         """Whether any patient is set apart for training or tuning."""
-        return not isinstance(self.holding, Folder) or bool(self.holding.splits or self._others())
+        return self.source.has_fixed_splits or bool(self.source.splits or self._others())
 
-    def labels(self, split: Split, names: Sequence[str]) -> list[str]:
-        """The labels under which `holding` knows the patients that the user names."""
-        if isinstance(self.holding, Folder):
-            return self.holding.labels_of(split, names)
-        return list(names)
+    def acquisition(self, dose: Dose) -> type[Acquisition]:
+        """The kind of scan that it has at this dose. Raises `InputError` if it has none."""
+        return self.source.acquisition(self.name, dose, bool(self.selection.lesion_hu))
 
     def patients(self, split: Split) -> list[str]:
-        """No test patient is in another split, and no patient trains while being tuned on."""
+        """The labels of the split's patients.
+
+        No test patient is in another split. When the tuning split is scored, its patients are not
+        trained on.
+        """
         given = self._given(split)
-        if isinstance(self.holding, Folder) and self.holding.splits:
-            return self.holding.patients(split) if given is None else given
+        if self.source.splits:
+            return self.source.patients(split) if given is None else given
         if split == "test":
             if given is None and self.listed and self.split == "test":
-                given = self.labels(split, list(dict.fromkeys(x.patient for x in self.listed)))
-            shared = set(given or (self.holding.patients(split) if self.layout else ()))
+                given = self.source.labels_of(
+                    split, list(dict.fromkeys(x.patient for x in self.listed))
+                )
+            shared = set(given or (self.source.patients(split) if self.named else ()))
             shared &= self._others()
             require(
                 not shared,
@@ -121,17 +125,17 @@ class SelectedDataset:
         else:
             taken = set(self.patients("test"))
             taken |= set(self.patients("tune") if (split, self.split) == ("train", "tune") else ())
-        wanted = self.holding.patients(split) if given is None else given
+        wanted = self.source.patients(split) if given is None else given
         return [patient for patient in wanted if patient not in taken]
 
     def label_of(self, name: str) -> str | None:
-        """The label of the scored patient whom the user calls ``name``, if it holds one."""
+        """The label of the scored patient whom the user calls ``name``, or None if absent."""
         self.catalog(self.split)
-        return self._distinct[self.split].labels.get(self.labels(self.split, [name])[0])
+        return self._distinct[self.split].labels.get(self.source.labels_of(self.split, [name])[0])
 
     def held(self, split: Split) -> Catalog:
-        """The split's series as `holding` has them, with any copies."""
-        return self.holding.read(split, self.patients(split), self.selection)
+        """The split's series as `source` has them, with any copies."""
+        return self.source.read(split, self.patients(split), self.selection)
 
     def catalog(self, split: Split) -> Catalog:
         """The split's series, with each copy once, under the labels that results show."""
@@ -166,8 +170,7 @@ class SelectedDataset:
         self._require_apart(self.split)
         if self.selection.lesion_hu:
             lesion = self.selection.lesion_mm, self.selection.lesion_hu
-            rods = self.holding.rods if isinstance(self.holding, Folder) else ()
-            picks = [replace(pick, lesion=lesion, rods=rods) for pick in picks]
+            picks = [replace(pick, lesion=lesion, rods=self.source.rods) for pick in picks]
         if not self.listed:
             return self._spread(picks, self.selection.slices_per_patient, self._empty["test"])
         picks = [replace(pick, indices=sorted({*self.lines_in(pick).values()})) for pick in picks]
@@ -180,7 +183,7 @@ class SelectedDataset:
         return self._spread(picks, count, self._empty["train"])
 
     def outside_test(self, real: bool) -> list[Pick]:
-        """The training and tuning patients. A folder without splits has no test set to spare."""
+        """The slices of the training and tuning patients, or all of a folder without splits."""
         splits: list[Split] = ["train", "tune"] if self.has_splits else ["test"]
         picks = (self._with_object(pick, 1) for split in splits for pick in self.whole(split, real))
         return [pick for pick in picks if pick.indices]
@@ -195,54 +198,54 @@ class SelectedDataset:
         return {line: index for line, index in found.items() if index is not None and index in held}
 
     def absent(self, real: bool) -> str:
-        """Why there is nothing to score and how to mend it, or nothing."""
+        """Why there is nothing to score, with the remedy. It is empty if there are slices."""
         if self.scored(real):
             return ""
         if self.failed:
             return "its class failed to list its patients."
-        source = f" {self.layout.source}" if self.layout else ""
+        remedy = f" {self.named.how_to_get}" if self.named else ""
         if self._empty["test"]:
             return "its slices hold no object, only air or the couch. Check that they are in HU."
         if self.catalog(self.split).series and real and not self.whole(self.split, True):
-            return f"no slice has a low-dose image of the same anatomy, position and grid.{source}"
-        if isinstance(self.holding, Named) and not self.holding.places:
-            return f"it is not under --data.{source}"
+            return f"no slice has a low-dose image of the same anatomy, position and grid.{remedy}"
+        if self.named and not self.source.known_patients(self.split):
+            return f"it is not under --data.{remedy}"
         if self.catalog(self.split).series:
             return "it holds none of the listed slices."
         if dropped := self._filtered_out(self.split):
             return f"no series has {self._filter}. It has {_reconstructions(dropped)}."
         # A name that a folder does not hold may be an ID of another folder, so it is not shown.
-        wanted = f" ({_some(self.patients(self.split))})" if self.layout else ""
+        wanted = f" ({_some(self.patients(self.split))})" if self.named else ""
         return (
-            f"none of its {self.split} patients{wanted} is under --data.{source} "
+            f"none of its {self.split} patients{wanted} is under --data.{remedy} "
             f"Or name others with datasets.{self.name}.{PATIENT_OPTIONS[self.split]}=[A,B]."
         )
 
     def about(self) -> About:
         """What tables say of it. Ask for it after the slices have been chosen."""
-        if not self.layout:
+        if not self.named:
             return About(self.name, self.name, notes=self._notes(self.name))
         departures = []
         for split in self._catalogs:
-            fixed = self.holding.patients(split)
+            fixed = self.source.patients(split)
             found = {series.patient for series in self._catalogs[split].series}
             if found - set(fixed):
                 departures.append(f"other {split} patients than the fixed ones")
             elif len(found) < len(fixed):
                 departures.append(f"{len(found)} of its {len(fixed)} fixed {split} patients")
-        if self.layout.name != self.layout.published:
+        if self.named.name != self.named.published:
             departures.insert(0, "another dataset than the paper's")
         changed = {
             name: value
             for name, value in self.chosen.items()
             if name not in (*PATIENT_OPTIONS.values(), "size", "labels")
-            and value != self.layout.defaults.get(name)
+            and value != self.named.defaults.get(name)
         }
         departures += filter(None, [spell_all(changed), "a slice list" * bool(self.listed)])
         departures += ["another thickness or kernel"] * (not self.as_preferred)
         departures += [f"split={self.split}"] * (self.split != "test")
-        title = self.layout.title
-        return About(self.name, title, self.layout.published, departures, self._notes(title))
+        title = self.named.title
+        return About(self.name, title, self.named.published, departures, self._notes(title))
 
     def _notes(self, title: str) -> list[str]:
         notes = []
@@ -257,7 +260,7 @@ class SelectedDataset:
 
     def _given(self, split: Split) -> list[str] | None:
         names = getattr(self.selection, PATIENT_OPTIONS[split])
-        return None if names is None else self.labels(split, names)
+        return None if names is None else self.source.labels_of(split, names)
 
     def _others(self) -> set[str]:
         return {*(self._given("train") or ()), *(self._given("tune") or ())}
@@ -267,7 +270,7 @@ class SelectedDataset:
 
         Tuning patients may be training patients too, unless they are scored or have a folder.
         """
-        tunes_apart = self.split == "tune" or getattr(self.holding, "splits", None)
+        tunes_apart = self.split == "tune" or self.source.splits
         others: list[Split] = ["tune", "test"] if split == "train" and tunes_apart else ["test"]
         if split != "test" and (series := self.held(split).series):
             for other in others:
@@ -305,8 +308,8 @@ class SelectedDataset:
     def _pair(self, split: Split, picks: list[Pick]) -> list[Pick]:
         paired = []
         for pick in picks:
-            if twin := pairs.twin_of(pick.series, self.holding.low_dose(split, pick.series)):
-                if not self.layout:
+            if twin := pairs.twin_of(pick.series, self.source.low_dose(split, pick.series)):
+                if not self.named:
                     pairs.require_noisier(pick.series, twin)
                 indices = [index for index in pick.indices if index in twin.indices]
                 paired.append(replace(pick, indices=indices, twin=twin))
@@ -324,13 +327,13 @@ class SelectedDataset:
     def _filtered_out(self, split: Split) -> list[Series]:
         """The series of the patients who have none of the thickness and kernel asked for."""
         lacking = set(self.patients(split)) - self._distinct[split].labels.keys()
-        return self.holding.read(split, sorted(lacking), Selection()).series
+        return self.source.read(split, sorted(lacking), Selection()).series
 
     def _announce(self, split: Split) -> None:
         catalog, found = self._catalogs[split], self._distinct[split]
         line = f"{self.name}: found {counted(sum(map(len, found.indices.values())), 'slice')} of "
         line += counted(len({series.patient for series in catalog.series}), "patient")
-        splits = self.holding.splits if isinstance(self.holding, Folder) else None
+        splits = self.source.splits
         place = splits.places[split] if splits else f"the {split} split"
         line += f" in {place}." if self.has_splits else "."
         if left_out := catalog.left_out_summary():
@@ -339,7 +342,7 @@ class SelectedDataset:
         if names := sorted({series.patient for series in dropped}):
             line += f" Left out for having no series with {self._filter}: {_some(names)}"
             line += f" (only {_reconstructions(dropped)})."
-        if self.layout and (fixed := self.holding.patients(split)) == self.patients(split):
+        if self.named and (fixed := self.source.patients(split)) == self.patients(split):
             missing = [patient for patient in fixed if patient not in (*found.labels, *names)]
             line += f" Absent: {_some(missing)}." * bool(missing)
         console.err.print(console.one_line(line))

@@ -8,7 +8,7 @@ from frequencyct.dataset import Dataset, Patient, patients_of
 from frequencyct.errors import InputError
 from frequencyct.experiments import console
 from frequencyct.experiments.config.selection import Selection, Split
-from frequencyct.experiments.datasets.holdings import Folder
+from frequencyct.experiments.datasets.series_sources import Folder
 from frequencyct.experiments.datasets.splits import Splits
 from frequencyct.io import Catalog
 from frequencyct.io.hounsfield import Rescale
@@ -17,8 +17,8 @@ from frequencyct.io.patients import read_patients
 _LONGEST = 500  # Characters of an exception's message.
 
 
-class Described(Folder):
-    """It serves as a folder does. If the class raises, it has `failed`, and holds no patient."""
+class ClassSource(Folder):
+    """Serves a dataset class like a folder. If the class raises, it is `failed` and empty."""
 
     def __init__(self, dataset: Dataset, folders: Sequence[Path], reading: Selection) -> None:
         self._public, self._rescale = dataset.public, Rescale(reading.hu_scale, reading.hu_offset)

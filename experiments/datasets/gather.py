@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain, count, zip_longest
 from pathlib import Path
 from typing import Any
@@ -13,13 +13,13 @@ from frequencyct.experiments.config.paths import Paths
 from frequencyct.experiments.config.selection import FOLDERS, Selection, Split
 from frequencyct.experiments.datasets import slice_list
 from frequencyct.experiments.datasets.dataset import GENERATED, PATIENT_OPTIONS, SelectedDataset
-from frequencyct.experiments.datasets.described import Described
+from frequencyct.experiments.datasets.described import ClassSource
+from frequencyct.experiments.datasets.discovery import find_patients
 from frequencyct.experiments.datasets.generated import Demo, Phantom
-from frequencyct.experiments.datasets.holdings import Folder, Named, SeriesSource
-from frequencyct.experiments.datasets.layouts import LAYOUTS, Layout
-from frequencyct.experiments.datasets.lungs import GeneratedLungs, Lungs
-from frequencyct.experiments.datasets.measured import Measured, holds_projections
-from frequencyct.experiments.datasets.search import search
+from frequencyct.experiments.datasets.lungs import GeneratedLungs, LungSource
+from frequencyct.experiments.datasets.measured import ProjectionFolder, holds_projections
+from frequencyct.experiments.datasets.named import NAMED_DATASETS, NamedDataset
+from frequencyct.experiments.datasets.series_sources import Folder, NamedSource, SeriesSource
 from frequencyct.registry import Registry
 
 _UNNAMED = "data"
@@ -33,7 +33,7 @@ Options = Mapping[str, Mapping[str, Any]]
 def gather(
     names: Sequence[str], paths: Paths, split: Split, chosen: Options, registry: Registry
 ) -> dict[str, list[SelectedDataset]]:
-    """The datasets that each name stands for. ``split`` is the one that is scored."""
+    """The datasets that each name stands for. ``split`` is the split that is scored."""
     listed = slice_list.read(paths.slices) if paths.slices else []
     classes = registry.datasets
     registered = _registered([name for name in names if name in classes], paths, chosen, classes)
@@ -68,27 +68,24 @@ def _registered(
     names: Sequence[str], paths: Paths, chosen: Options, classes: Classes
 ) -> dict[str, tuple[SeriesSource, dict[str, Any]]]:
     """For each name, where its series come from, and the options that are not its class's."""
-    places = search(paths.data, LAYOUTS) if LAYOUTS.keys() & names else {}
+    places = find_patients(paths.data, NAMED_DATASETS) if NAMED_DATASETS.keys() & names else {}
     found: dict[str, tuple[SeriesSource, dict[str, Any]]] = {}
     for name in names:
         declared = options.declared(classes[name])
         fields = {key: value for key, value in chosen.get(name, {}).items() if key in declared}
-        selected = _options({**chosen, name: _without(chosen.get(name, {}), fields)}, name)
+        rest = {key: value for key, value in chosen.get(name, {}).items() if key not in declared}
+        selected = _options(chosen) | rest
         reading = options.build(Selection, selected, f"datasets.{name}")
         dataset = options.build(classes[name], fields, f"datasets.{name}")
-        if isinstance(dataset, Layout):
-            source: SeriesSource = Named(dataset, places[name], reading)
+        if isinstance(dataset, NamedDataset):
+            source: SeriesSource = NamedSource(dataset, places[name], reading)
         elif isinstance(dataset, GeneratedLungs):  # `dataset.size` sets its size too.
             selected |= fields
-            source = Lungs(GeneratedLungs(fields.get("size", reading.size)))
+            source = LungSource(GeneratedLungs(fields.get("size", reading.size)))
         else:
-            source = Described(dataset, paths.data, reading)
+            source = ClassSource(dataset, paths.data, reading)
         found[name] = source, selected
     return found
-
-
-def _without(values: Mapping[str, Any], names: Container[str]) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if name not in names}
 
 
 def _require_data(names: Sequence[str], paths: Paths, split: Split, classes: Classes) -> None:
@@ -96,8 +93,8 @@ def _require_data(names: Sequence[str], paths: Paths, split: Split, classes: Cla
     if set(names) <= {Demo.name, Phantom.name}:
         require(not paths.data, f"{names[0]} brings its own slice: drop it, or drop --data")
         require(split == "test", f"the demo has no {split} patients. Give a folder with --data.")
-    named = [LAYOUTS[name] for name in names if name in LAYOUTS]
-    hints = "".join(f" {layout.title}: {layout.source}" for layout in named)
+    named = [NAMED_DATASETS[name] for name in names if name in NAMED_DATASETS]
+    hints = "".join(f" {dataset.title}: {dataset.how_to_get}" for dataset in named)
     require(
         paths.data or (set(names) <= classes.keys() and len(named) < len(names)),
         f"this experiment needs slices: give a folder with --data DIR.{hints}",
@@ -113,7 +110,7 @@ def _folders(
     taken: set[str],
     known: set[str],
 ) -> list[SelectedDataset]:
-    """The --data folders that are asked for. One that may be named after a person is `data`."""
+    """The --data folders that are asked for. A folder that may name a person is called `data`."""
     require(
         len(paths.low_dose) in (0, len(paths.data)),
         "give one --low-dose folder for each --data folder, in the same order",
@@ -134,7 +131,11 @@ def _folders(
         given_names.add(given_name)
         reading = Selection(**_options(chosen, _UNNAMED * (len(lows) == 1), given_name))
         measured = paths.geometry or (not lows[root] and holds_projections(root))
-        folder = Measured(root, paths.geometry) if measured else Folder(root, lows[root], reading)
+        folder = (
+            ProjectionFolder(root, paths.geometry)
+            if measured
+            else Folder(root, lows[root], reading)
+        )
         hidden = reading.labels != "original" and folder.is_identified(split)
         others = _folder_names(paths) - {given_name}
         label = _unused(_UNNAMED, labels | others, len(datasets)) if hidden else given_name
@@ -174,20 +175,16 @@ def _check_patients(datasets: Sequence[SelectedDataset], chosen: Options) -> Non
         for split, option in PATIENT_OPTIONS.items():
             for patient in (values.get(option) or ()) if meant else ():
                 if not any(_holds(dataset, split, patient) for dataset in meant):
-                    known = {other for dataset in meant for other in _known(dataset, split)}
+                    known = {
+                        other for dataset in meant for other in dataset.source.known_patients(split)
+                    }
                     require(patient not in known, f"{option}: {patient} has no series to use")
                     raise InputError(f"{option}: {_unknown_patient(patient, known)}")
 
 
 def _holds(dataset: SelectedDataset, split: Split, patient: str) -> bool:
-    labels = dataset.labels(split, [patient])
-    return bool(dataset.holding.read(split, labels, Selection()).series)
-
-
-def _known(dataset: SelectedDataset, split: Split) -> list[str]:
-    if isinstance(dataset.holding, Named):
-        return list(dataset.holding.places)
-    return dataset.holding.patients(split) or dataset.holding.patients("test")
+    labels = dataset.source.labels_of(split, [patient])
+    return bool(dataset.source.read(split, labels, Selection()).series)
 
 
 def _unknown_patient(patient: str, labels: set[str]) -> str:
@@ -203,13 +200,17 @@ def _check_listed(datasets: Sequence[SelectedDataset], listed: Sequence[slice_li
         (dataset, pick) for dataset in datasets for pick in dataset.whole(dataset.split, False)
     ]
     found = {line for dataset, pick in picks for line in dataset.lines_in(pick)}
-    names = {*LAYOUTS, *(name for dataset in datasets for name in dataset.names)}
+    names = {*NAMED_DATASETS, *(name for dataset in datasets for name in dataset.names)}
     for line in listed:
         if line.dataset and line.dataset not in names:
             raise InputError(f"{line.where}: {options.unknown('dataset', line.dataset, names)}")
         meant = [dataset for dataset in datasets if line.dataset in ("", *dataset.names)]
         if meant and line not in found:
-            known = {patient for dataset in meant for patient in _known(dataset, dataset.split)}
+            known = {
+                patient
+                for dataset in meant
+                for patient in dataset.source.known_patients(dataset.split)
+            }
             held = line.patient in known or any(d.label_of(line.patient) for d in meant)
             cause = f"there is no {line}. Both count from 0."
             raise InputError(

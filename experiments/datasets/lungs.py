@@ -2,36 +2,20 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from frequencyct.dataset import Dataset, Patient
+from frequencyct.errors import InputError, require
 from frequencyct.experiments.config.selection import Selection, Split
-from frequencyct.io import Catalog, Series
-from frequencyct.simulate import phase_contrast
-from frequencyct.simulate.lung import PIXEL_MM, Lung
+from frequencyct.experiments.datasets.series_sources import SeriesSource
+from frequencyct.experiments.store.acquisitions import Acquisition
+from frequencyct.experiments.store.acquisitions.lung import PhaseContrastLung, Specimen
+from frequencyct.experiments.store.plan import Dose
+from frequencyct.io import Catalog
+from frequencyct.simulate.lung import Lung
 
 _SEEDS: dict[Split, range] = {"test": range(6), "train": range(100, 120), "tune": range(200, 203)}
-
-
-@dataclass(frozen=True, eq=False)
-class Specimen(Series):
-    """One generated lung, as a series of one slice."""
-
-    lung: Lung = field(kw_only=True)
-
-    @classmethod
-    def of(cls, name: str, lung: Lung) -> "Specimen":
-        return cls(
-            name,
-            lung.key,
-            (lung.size, lung.size),
-            (PIXEL_MM, PIXEL_MM),
-            (0.0,),
-            (Path(name),),
-            lambda at: phase_contrast.true_slice(lung)[None][list(at)],
-            lung=lung,
-        )
 
 
 @dataclass(frozen=True)
@@ -48,8 +32,10 @@ class GeneratedLungs(Dataset):
                 yield Patient(name, Specimen.of(name, Lung(self.size, seed)), split)
 
 
-class Lungs:
+class LungSource(SeriesSource):
     """The series of `GeneratedLungs`. As in a named dataset, a user may move any to any split."""
+
+    has_fixed_splits = True
 
     def __init__(self, dataset: GeneratedLungs) -> None:
         self._patients = list(dataset.patients(()))
@@ -60,5 +46,12 @@ class Lungs:
     def read(self, split: Split, patients: Sequence[str], selection: Selection) -> Catalog:
         return Catalog([p.images for p in self._patients if p.id in patients], Counter())
 
-    def low_dose(self, split: Split, full: Series) -> Sequence[Series]:
-        return ()
+    def acquisition(self, name: str, dose: Dose, lesions: bool) -> type[Acquisition]:
+        require(
+            not (isinstance(dose, str) or lesions),
+            f"{name} is simulated, so it takes a dose such as 0.075, and no lesions",
+        )
+        return PhaseContrastLung
+
+    def require_fittable_photons(self) -> None:
+        raise InputError("lung has its own photon count. Set it with datasets.lung.photons.")

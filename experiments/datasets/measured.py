@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from pathlib import Path
 
@@ -12,7 +11,10 @@ from frequencyct import keys
 from frequencyct.errors import require
 from frequencyct.experiments import console
 from frequencyct.experiments.config import scan_files
-from frequencyct.experiments.datasets.holdings import Folder
+from frequencyct.experiments.datasets.series_sources import Folder
+from frequencyct.experiments.store.acquisitions import Acquisition
+from frequencyct.experiments.store.acquisitions.projections import MeasuredProjections, Sinograms
+from frequencyct.experiments.store.plan import Dose
 from frequencyct.io import Catalog, Series, arrays, hdf5
 from frequencyct.io.folder import walk
 from frequencyct.io.projection_formats import NoProjections, known_format
@@ -24,24 +26,8 @@ from frequencyct.io.series import Pixels, pseudonym
 _SHARED = "geometry.yaml"
 
 
-@dataclass(frozen=True, eq=False)
-class Sinograms(Series):
-    """One energy of a measured scan. ``shape`` and ``pixel_mm`` are those of its images."""
-
-    projections: Projections = field(kw_only=True)
-
-    def read(self, indices: Sequence[int]) -> Pixels:
-        """What the `Scan` of each of those rows is given: line integrals, not HU."""
-        return self._decode(indices)
-
-    def with_object(self, indices: Sequence[int]) -> list[int]:
-        """Those of ``indices`` whose detector rows show more than air."""
-        rows, shown = self.projections.reconstructed, set(self.projections.rows_with_object)
-        return [index for index in indices if rows[index] in shown]
-
-
 def holds_projections(root: Path) -> bool:
-    """Whether it is or directly holds a file of a known format, or arrays with a geometry file."""
+    """Whether ``root`` is or directly holds projections: a known format, or a geometry file."""
     entries = list(root.glob("[!.]*")) if root.is_dir() else [root]
     return (root / _SHARED).is_file() or any(
         (entry.suffix.lower() in arrays.SUFFIXES and _geometry_beside(entry)) or known_format(entry)
@@ -49,7 +35,7 @@ def holds_projections(root: Path) -> bool:
     )
 
 
-class Measured(Folder):
+class ProjectionFolder(Folder):
     """The scans under ``root``. ``geometry`` serves those with no geometry file beside them."""
 
     def __init__(self, root: Path, geometry: Path | None) -> None:
@@ -57,6 +43,16 @@ class Measured(Folder):
         self._geometry = geometry
         require(root.exists(), f"--data {root} does not exist")
         require(not self.splits, f"projections have no splits: give --data {root / 'test'}")
+
+    def acquisition(self, name: str, dose: Dose, lesions: bool) -> type[Acquisition]:
+        of_images = super().acquisition(name, dose, lesions)
+        if of_images.paired:  # The planner then reports that there are no real pairs.
+            return of_images
+        require(
+            not of_images.has_reference,
+            f"{name} holds measured projections, which have no reference. Give experiment=real.",
+        )
+        return MeasuredProjections
 
     @cached_property
     def _whole(self) -> Catalog:

@@ -39,7 +39,7 @@ def twin_of(full: Series, lows: Sequence[Series]) -> Twin | None:
 
 
 def require_noisier(full: Series, twin: Twin) -> None:
-    """Folders that were swapped, or given twice, would be scored without any other sign."""
+    """Refuse low-dose images that are no noisier, as from swapped or repeated folders."""
     ours, theirs = (np.abs(ndimage.laplace(hu)).mean() for hu in _middle(full, twin))
     require(
         theirs > ours or twin.series.kernel != full.kernel,

@@ -18,7 +18,7 @@ _COLUMNS = f"Its first line must name the columns patient and slice, or patient 
 
 @dataclass(frozen=True)
 class Listed:
-    """One line. It has a ``uid``, or else a ``slice``."""
+    """One line of the list. It names its slice by ``uid``, or else by ``series`` and ``slice``."""
 
     where: str
     dataset: str
@@ -28,6 +28,7 @@ class Listed:
     uid: str
 
     def index_in(self, series: Series, number: int) -> int | None:
+        """The index of its slice in the patient's series with that number, or None."""
         if self.uid:
             return series.instances.index(self.uid) if self.uid in series.instances else None
         return self.slice if number == self.series and self.slice < len(series) else None
@@ -38,6 +39,7 @@ class Listed:
 
 
 def read(path: Path) -> list[Listed]:
+    """The lines of the file, each once. A mistake raises `InputError`."""
     require(path.is_file(), f"--slices {path} is no file")
     require(path.stat().st_size <= _MAX_BYTES, f"--slices {path} is over 64 MB: is it a CSV file?")
     decoded = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()

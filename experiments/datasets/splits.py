@@ -27,7 +27,7 @@ def split_folders(root: Path) -> dict[Split, Path]:
 
 
 class Splits:
-    """A split's headers are read once, and only if they matter.
+    """A user's own splits. The headers of each are read once, when they are first needed.
 
     Args:
         places: What messages call each split that has patients.

@@ -1,20 +1,19 @@
-"""What only pixels can tell: which slices hold no object, and which are copies of others.
+"""Finding, from their pixels, the slices that hold no object and those that are copies.
 
-Small series are read whole. Of a long one a few slices are read, and the rest only if those give
-a reason.
+Short series are read whole. Of a long series a few slices are read first, and the rest only if
+those suggest air or a copy.
 """
 
 import hashlib
 import math
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, spatial
 
-from frequencyct.experiments.datasets.measured import Sinograms
-from frequencyct.experiments.store.picks import evenly
+from frequencyct.experiments.store.picks import NonImageSeries, evenly
 from frequencyct.io import Series
 from frequencyct.io.series import Pixels
 from frequencyct.units import AIR_HU
@@ -29,8 +28,8 @@ _THUMBNAIL = 16
 _ALIKE = 0.3  # The error between two thumbnails of one body, over their standard deviation.
 
 
-class Summary(NamedTuple):
-    """One slice. ``fingerprint`` is the same for its copies in any file format."""
+class SliceSummary(NamedTuple):
+    """What is kept of one slice. Its copies have the same ``fingerprint`` in any file format."""
 
     has_object: bool
     fingerprint: bytes
@@ -55,16 +54,15 @@ def has_object(hu: Pixels, pixel_mm: tuple[float, float]) -> bool:
     return bool((hu[solid] > _TISSUE_HU).any())
 
 
-def is_image(series: Series) -> bool:
-    """Whether it holds images in HU. Subclasses stand for projections and generated lungs."""
-    return type(series) is Series
+def _is_no_image(series: Series) -> TypeGuard[NonImageSeries]:
+    return isinstance(series, NonImageSeries)
 
 
 class Survey:
-    """Reads each slice at most once, and keeps only its `Summary`."""
+    """Reads each slice at most once, and keeps only its `SliceSummary`."""
 
     def __init__(self) -> None:
-        self._summaries: dict[object, dict[int, Summary]] = {}
+        self._summaries: dict[object, dict[int, SliceSummary]] = {}
         self._samples: dict[Series, _Sample] = {}
 
     def with_object(self, series: Series, indices: Sequence[int], count: int | None) -> list[int]:
@@ -73,10 +71,8 @@ class Survey:
         Air lies at a scan's ends. So if a long series' ends and chosen slices all hold an object,
         the others are not read.
         """
-        if isinstance(series, Sinograms):
+        if _is_no_image(series):
             return series.with_object(indices)
-        if not (is_image(series) and indices):
-            return list(indices)
         if len(indices) > _sample_size(series):
             first = self._read(series, [indices[0], *evenly(indices, count), indices[-1]])
             if all(summary.has_object for summary in first.values()):
@@ -124,7 +120,7 @@ class Survey:
             )
         return self._samples[series]
 
-    def _read(self, series: Series, indices: Iterable[int]) -> dict[int, Summary]:
+    def _read(self, series: Series, indices: Iterable[int]) -> dict[int, SliceSummary]:
         known = self._summaries.setdefault((series.uid, series.files[0]), {})
         wanted = sorted(set(indices))
         missing = [index for index in wanted if index not in known]
@@ -140,8 +136,8 @@ def _sample_size(series: Series) -> int:
 
 
 def _same_grid(series: Series, other: Series) -> bool:
-    """A conversion that loses the pixel size writes 1 mm."""
-    if not (is_image(series) and is_image(other) and series.shape == other.shape):
+    """A pixel size of 1 mm matches any, since a conversion that loses the size writes 1 mm."""
+    if _is_no_image(series) or _is_no_image(other) or series.shape != other.shape:
         return False
     sizes = series.pixel_mm, other.pixel_mm
     return (1, 1) in sizes or all(
@@ -149,7 +145,7 @@ def _same_grid(series: Series, other: Series) -> bool:
     )
 
 
-def _summary(hu: Pixels, pixel_mm: tuple[float, float]) -> Summary:
+def _summary(hu: Pixels, pixel_mm: tuple[float, float]) -> SliceSummary:
     # Formats round differently, and fill the corners with -1000 or -1024.
     plain = np.rint(hu.clip(AIR_HU)) + 0.0
     small = plain
@@ -158,4 +154,4 @@ def _summary(hu: Pixels, pixel_mm: tuple[float, float]) -> Summary:
         sizes = np.diff(starts, append=side).clip(1)
         small = np.add.reduceat(small, starts, axis) / np.expand_dims(sizes, 1 - axis)
     fingerprint = hashlib.sha256(plain.tobytes()).digest()
-    return Summary(has_object(hu, pixel_mm), fingerprint, small.ravel().astype(np.float32))
+    return SliceSummary(has_object(hu, pixel_mm), fingerprint, small.ravel().astype(np.float32))

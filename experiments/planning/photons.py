@@ -45,32 +45,33 @@ def sample(dataset: SelectedDataset, real: bool, count: int) -> Chosen:
 
 
 def describe(chosen: Chosen) -> str:
+    """Words such as "24 slices of 8 patients"."""
     patients = console.counted(len({pick.series.patient for pick, _ in chosen}), "patient")
     return f"{console.counted(len(chosen), 'slice')} of {patients}"
 
 
-class Rig:
-    """Some slices, projected once, and the mean scores of their FBP at any photon count."""
+class FbpScorer:
+    """Projects some slices once, and gives the mean scores of their FBP at any photon count."""
 
     def __init__(self, chosen: Chosen, simulation: Simulation) -> None:
         self.chosen, self.simulation = chosen, simulation
         self.slices = [(pick.series.read([k])[0], pick.series.pixel_mm) for pick, k in chosen]
-        self._clean = [simulation.clean_sinogram(*one) for one in self.slices]
+        self._clean = [simulation.clean_sinogram(hu, pixel_mm) for hu, pixel_mm in self.slices]
 
     def scores(self, photons: float, doses: Sequence[float], protocol: str) -> Scores:
-        """``doses`` has each slice's."""
-        simulation, found = replace(self.simulation, photons=photons), []
+        """The mean scores of FBP. ``photons`` is at full dose, and each slice has its own dose."""
+        simulation, scores = replace(self.simulation, photons=photons), []
         for (hu, pixel_mm), clean, dose in zip(self.slices, self._clean, doses, strict=True):
             geometry = simulation.geometry((hu.shape[0], hu.shape[1]), pixel_mm)
             noisy = simulation.noisy_scan(clean, geometry, dose, slice_key(hu, pixel_mm))
             noiseless = Scan(torch.from_numpy(clean), geometry, "simulated")
             fbp = partial(getattr, noiseless, "image")
             reference = PROTOCOLS[protocol].reference_among(hu.copy, fbp)
-            found.append(score(noisy.image, reference, protocol))
-        return Scores(*np.mean(found, 0).tolist())
+            scores.append(score(noisy.image, reference, protocol))
+        return Scores(*np.mean(scores, 0).tolist())
 
     def real_scores(self) -> Scores:
-        """Of the real low-dose images, under the clip and peak that ``clean-fbp`` has too."""
+        """The mean scores of the real low-dose images, with the clip and peak of ``clean-fbp``."""
         lows = [
             pick.twin.series.read([pick.twin.indices[k]])[0] for pick, k in self.chosen if pick.twin
         ]
@@ -95,14 +96,14 @@ class Rig:
 
 
 class Photons(NamedTuple):
-    """``basis`` tells a table's reader where the count is from."""
+    """The photons for each ray at full dose. ``basis`` says where the count comes from."""
 
     value: float
     basis: str = ""
 
 
 class Calibrations:
-    """The photon counts of a sweep. One that is fitted is kept in the store.
+    """The photon counts of a sweep. A fitted count is kept in the store.
 
     Attributes:
         pending: The datasets whose count has been asked for, and is not fitted yet.
@@ -113,7 +114,10 @@ class Calibrations:
         self.pending: set[str] = set()
 
     def of(self, dataset: SelectedDataset, given: dict[str, Any], fit: bool) -> Photons:
-        """``given`` has the simulation's options. Without ``fit`` a count may be a stand-in."""
+        """The dataset's photon count. ``given`` has the simulation's options.
+
+        Without ``fit``, the default count stands in for one that still has to be fitted.
+        """
         photons = dataset.chosen.get("photons") or given.get("photons")
         if photons and photons != "auto":
             return Photons(photons)
@@ -125,7 +129,7 @@ class Calibrations:
             usual = simulation == Simulation() and dataset.as_preferred
             return Photons(photons, FITTED if usual else "a fit for another scanner or series")
         require(
-            dataset.layout,
+            dataset.named,
             f"{dataset.name} has no published score to fit photons to. Use `frequencyct "
             "calibrate`.",
         )
@@ -151,14 +155,18 @@ class Calibrations:
         return self._new[key]
 
     def save(self) -> None:
+        """Write the newly fitted counts to the store."""
         for key, photons in self._new.items():
             self._store.write_calibration(key, list(photons))
 
 
 def published_fbp(dataset: SelectedDataset) -> Any:
-    """Its published FBP rows at simulated doses, lowest first: there noise outweighs blur most."""
-    own = dataset.layout and dataset.layout.name == dataset.layout.published
-    rows = published.of(dataset.name if own else None, method="fbp")
+    """The dataset's published FBP scores at simulated doses.
+
+    The lowest dose comes first, since there the score depends most on noise and least on blur.
+    """
+    is_published = dataset.named and dataset.named.name == dataset.named.published
+    rows = published.of(dataset.name if is_published else None, method="fbp")
     return rows[rows.dose != "real"].astype({"dose": float}).sort_values("dose")
 
 
@@ -167,11 +175,11 @@ def _fitted(
 ) -> Photons:
     require(chosen, "it has no patient outside the test set")
     console.err.print(f"{dataset.name}: fitting the photon count on {describe(chosen)}.")
-    rig, where = Rig(chosen, simulation), f"on {describe(chosen)} outside the test set"
+    scorer, where = FbpScorer(chosen, simulation), f"on {describe(chosen)} outside the test set"
     if targets.empty:
-        assert dataset.layout
-        doses = [dataset.layout.real_dose(pick.series.patient) for pick, _ in chosen]
-        count = rig.fit(rig.real_scores().psnr, doses, "clean-fbp")
+        assert dataset.named
+        doses = [dataset.named.real_dose(pick.series.patient) for pick, _ in chosen]
+        count = scorer.fit(scorer.real_scores().psnr, doses, "clean-fbp")
         return Photons(count, f"fitted to the noise of real pairs {where}")
-    count = rig.fit(targets.psnr.iloc[0], [targets.dose.iloc[0]] * len(chosen), "paper")
+    count = scorer.fit(targets.psnr.iloc[0], [targets.dose.iloc[0]] * len(chosen), "paper")
     return Photons(count, f"{FITTED} {where}")

@@ -11,8 +11,16 @@ _REACH = 2  # Slices on each side of a stack.
 _ADJACENT_MM = 5.05
 
 
+class NonImageSeries(Series):
+    """A series that holds no images in HU, so its pixels are not searched for air or copies."""
+
+    def with_object(self, indices: Sequence[int]) -> list[int]:
+        """Those of ``indices`` whose slices show more than air."""
+        return list(indices)
+
+
 class Twin(NamedTuple):
-    """A series' real low-dose images. ``indices`` leads from its slices to theirs."""
+    """The real low-dose images of a series. ``indices`` maps its slice indices to theirs."""
 
     series: Series
     indices: Mapping[int, int]
@@ -22,7 +30,8 @@ class Twin(NamedTuple):
 class Pick:
     """The chosen slices of one series. ``number`` counts a patient's series, longest first.
 
-    ``lesion`` is the diameter and contrast of those to insert, and ``rods`` are a phantom's own.
+    ``lesion`` is the diameter (mm) and contrast (HU) of the lesions to insert. ``rods`` are those
+    of a phantom.
     """
 
     series: Series
@@ -39,7 +48,7 @@ class Pick:
 
 
 def adjacent(positions_mm: Sequence[float], index: int, held: Container[int]) -> list[int]:
-    """That slice, and the run of those ``held`` on each side of it that make its stack."""
+    """That slice and up to two neighbours on each side. A gap or an absent slice ends a side."""
 
     def joined(lower: int) -> bool:
         inside = lower in held and lower + 1 in held
@@ -54,6 +63,6 @@ def adjacent(positions_mm: Sequence[float], index: int, held: Container[int]) ->
 
 
 def evenly(indices: Sequence[int], count: int | None) -> list[int]:
-    """The middle one of each of ``count`` equal parts, or all."""
+    """The middle index of each of ``count`` equal parts, or every index without a ``count``."""
     count = min(count or len(indices), len(indices))
     return [indices[(2 * k + 1) * len(indices) // (2 * count)] for k in range(count)]

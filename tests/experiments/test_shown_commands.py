@@ -15,7 +15,7 @@ import tifffile
 
 from frequencyct import Geometry, calls
 from frequencyct.experiments.commands.bench import methods, timing
-from frequencyct.experiments.datasets.layouts import LAYOUTS
+from frequencyct.experiments.datasets.named import NAMED_DATASETS
 from frequencyct.registry import Registry
 from frequencyct.simulate import phantoms
 
@@ -69,7 +69,7 @@ def shown():
 @pytest.fixture
 def files(splits, archives, anatomy, write_dicom, lungs):
     """What the docs' commands name. `splits` is their ct."""
-    layout = LAYOUTS["open"]
+    layout = NAMED_DATASETS["open"]
     for patient, row in layout.rows.items():
         if row["split"] != "test" or patient == "R_006":
             for z, instance in enumerate(sorted(layout.instances(patient))[:2]):

@@ -10,7 +10,7 @@ import pandas as pd
 from frequencyct import keys
 from frequencyct.experiments.config.overrides import spell_all
 from frequencyct.experiments.datasets import published
-from frequencyct.experiments.datasets.layouts import LAYOUTS
+from frequencyct.experiments.datasets.named import NAMED_DATASETS
 from frequencyct.experiments.report.results import Results
 from frequencyct.experiments.report.tables import captions, costs
 from frequencyct.experiments.report.tables.model import (
@@ -161,7 +161,7 @@ def _block(column: Summary, records: list[dict[str, Any]]) -> Block:
 
     title = column.title
     if column.about.name != column.about.published:
-        title += f", beside the published {LAYOUTS[str(column.about.published)].title}"
+        title += f", beside the published {NAMED_DATASETS[str(column.about.published)].title}"
     header = ["Published", "Ours", "Diff."]
     groups = [
         Group(text, header, [line(one, name) for one in records])

@@ -1,24 +1,48 @@
 """A generated lung, scanned with phase contrast."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
+from typing import cast
 
 from frequencyct import keys
 from frequencyct.errors import InputError
 from frequencyct.experiments.store.acquisitions.acquisition import SliceData
 from frequencyct.experiments.store.acquisitions.simulated import Simulated, simulator_key
-from frequencyct.experiments.store.picks import Pick
+from frequencyct.experiments.store.picks import NonImageSeries, Pick
 from frequencyct.experiments.store.store import Array, Store
 from frequencyct.io import Series
 from frequencyct.metrics import regions
 from frequencyct.noise_model import NoiseModel
 from frequencyct.scan import Scan
 from frequencyct.simulate import Simulation, phase_contrast
-from frequencyct.simulate.lung import Lung
+from frequencyct.simulate.lung import PIXEL_MM, Lung
 from frequencyct.tomography import Geometry
 from frequencyct.units import AIR_HU
 
 _SECONDS = 10 / 256**3  # For each ray of a row, and each pixel along it.
+
+
+@dataclass(frozen=True, eq=False)
+class Specimen(NonImageSeries):
+    """One generated lung, as a series of one slice."""
+
+    lung: Lung = field(kw_only=True)
+
+    @classmethod
+    def of(cls, name: str, lung: Lung) -> "Specimen":
+        """The series of that lung. ``name`` is its patient's label."""
+        return cls(
+            name,
+            lung.key,
+            (lung.size, lung.size),
+            (PIXEL_MM, PIXEL_MM),
+            (0.0,),
+            (Path(name),),
+            lambda at: phase_contrast.true_slice(lung)[None][list(at)],
+            lung=lung,
+        )
 
 
 class PhaseContrastLung(Simulated):
@@ -28,7 +52,7 @@ class PhaseContrastLung(Simulated):
 
     @classmethod
     def read(cls, pick: Pick, indices: Sequence[int]) -> Iterator[SliceData]:
-        lung: Lung = pick.series.lung  # type: ignore[attr-defined]
+        lung = cast(Specimen, pick.series).lung
         image = keys.digest(lung.key, simulator_key())  # The lung's key holds only its recipe.
         arrays = {image: partial(phase_contrast.true_slice, lung)}
         for index in indices:

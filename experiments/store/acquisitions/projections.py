@@ -1,21 +1,41 @@
 """Measured projections, which have no reference."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
-from typing import Any
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any, cast
 
 import torch
 
 from frequencyct import keys
 from frequencyct.experiments.store.acquisitions.acquisition import Acquisition, ScanKeys, SliceData
-from frequencyct.experiments.store.picks import Pick
+from frequencyct.experiments.store.picks import NonImageSeries, Pick
 from frequencyct.experiments.store.plan import Condition, Slice
 from frequencyct.experiments.store.store import Store
 from frequencyct.io import Series
+from frequencyct.io.series import Pixels
 from frequencyct.noise_model import NoiseModel
 from frequencyct.scan import PhaseScan, Scan
 from frequencyct.simulate import Simulation, slice_key
 from frequencyct.tomography import Geometry, Optics
+
+if TYPE_CHECKING:
+    from frequencyct.io.projections import Projections
+
+
+@dataclass(frozen=True, eq=False)
+class Sinograms(NonImageSeries):
+    """One energy of a measured scan. ``shape`` and ``pixel_mm`` are those of its images."""
+
+    projections: "Projections" = field(kw_only=True)
+
+    def read(self, indices: Sequence[int]) -> Pixels:
+        """The measured data of those detector rows. They are not in HU."""
+        return self._decode(indices)
+
+    def with_object(self, indices: Sequence[int]) -> list[int]:
+        """Those of ``indices`` whose detector rows show more than air."""
+        rows, shown = self.projections.reconstructed, set(self.projections.rows_with_object)
+        return [index for index in indices if rows[index] in shown]
 
 
 class MeasuredProjections(Acquisition):
@@ -25,8 +45,8 @@ class MeasuredProjections(Acquisition):
 
     @classmethod
     def read(cls, pick: Pick, indices: Sequence[int]) -> Iterator[SliceData]:
-        projections = pick.series.projections  # type: ignore[attr-defined]
-        scanner = {
+        projections = cast(Sinograms, pick.series).projections
+        scanner: dict[str, Any] = {
             "geometry": asdict(projections.geometry),
             "mu_water": projections.scanner.mu_water,
         }

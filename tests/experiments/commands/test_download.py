@@ -11,7 +11,7 @@ import pytest
 
 from frequencyct.experiments import load
 from frequencyct.experiments.commands.download import select
-from frequencyct.experiments.datasets.layouts import LAYOUTS
+from frequencyct.experiments.datasets.named import NAMED_DATASETS
 
 idc_index = pytest.importorskip("idc_index")
 
@@ -25,7 +25,8 @@ def client():
 
 def test_the_fixed_patients_are_in_the_index_and_no_projections_are_taken(client):
     found = {
-        name: select(client.index, LAYOUTS[name], None, ()) for name in ("open", "lidc", "mayo2020")
+        name: select(client.index, NAMED_DATASETS[name], None, ())
+        for name in ("open", "lidc", "mayo2020")
     }
     assert {name: (len(own), own.PatientID.nunique()) for name, own in found.items()} == {
         "open": (19, 19),
@@ -33,8 +34,8 @@ def test_the_fixed_patients_are_in_the_index_and_no_projections_are_taken(client
         "mayo2020": (40, 20),
     }
     assert set(found["mayo2020"].sop_class_name) == {"CT Image Storage"}
-    assert set(found["open"].PatientID) == set(LAYOUTS["open"].rows)
-    assert len(select(client.index, LAYOUTS["lidc"], "test", ())) == 10
+    assert set(found["open"].PatientID) == set(NAMED_DATASETS["open"].rows)
+    assert len(select(client.index, NAMED_DATASETS["lidc"], "test", ())) == 10
 
 
 def test_a_dry_run_states_size_and_licence(cli):
@@ -84,7 +85,7 @@ class Bucket(BaseHTTPRequestHandler):
 @pytest.fixture
 def server(client, monkeypatch, write_dicom, anatomy, cli):
     """It serves three slices as one real series, and the index is told their size."""
-    row = select(client.index, LAYOUTS["lidc"], None, [PATIENT]).iloc[[0]].copy()
+    row = select(client.index, NAMED_DATASETS["lidc"], None, [PATIENT]).iloc[[0]].copy()
     tags = {"PatientID": PATIENT, "SeriesInstanceUID": row.SeriesInstanceUID.item()}
     with ThreadingHTTPServer(("127.0.0.1", 0), Bucket) as own:
         own.sent, own.refused, own.objects = [], set(), {}

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from frequencyct.experiments import load
-from frequencyct.experiments.datasets.layouts import LAYOUTS
+from frequencyct.experiments.datasets.named import NAMED_DATASETS
 
 ONE = "method=fbp", "dataset.slices_per_patient=1"
 
@@ -51,7 +51,7 @@ def test_ctspine1k_has_dots_in_its_ids_and_masks_beside_it(run, archives, anatom
 
 def test_the_fixed_splits_have_the_papers_sizes_and_never_meet():
     found = [f"case_{k}" for k in range(1005)]
-    splits = {name: layout.splits(found) for name, layout in LAYOUTS.items()}
+    splits = {name: layout.splits(found) for name, layout in NAMED_DATASETS.items()}
     sizes = {name: (len(own["test"]), len(own["train"])) for name, own in splits.items()}
     assert sizes == {
         "mayo2016": (2, 8),
@@ -156,7 +156,7 @@ def test_the_open_set_is_its_listed_slices_however_many_are_there(
     run, real_data, write_dicom, body
 ):
     listed = pd.read_csv(real_data / "tcia" / "MANIFEST.csv")
-    layout = LAYOUTS["open"]
+    layout = NAMED_DATASETS["open"]
     assert {p: layout.instances(p) for p in layout.rows} == {
         patient: set(own.sop_instance_uid) for patient, own in listed.groupby("patient")
     }

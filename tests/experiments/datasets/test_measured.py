@@ -9,7 +9,7 @@ import pytest
 
 from frequencyct.experiments import load
 from frequencyct.experiments.config.selection import Selection
-from frequencyct.experiments.datasets.measured import Measured, holds_projections
+from frequencyct.experiments.datasets.measured import ProjectionFolder, holds_projections
 from frequencyct.io.scanner import Scanner
 from frequencyct.simulate import phantoms
 from frequencyct.tomography.counts import CountModel
@@ -25,7 +25,7 @@ def sinograms(strengths=(1,), seed=0):
 
 
 def series_in(root):
-    folder = Measured(root, None)
+    folder = ProjectionFolder(root, None)
     return folder.read("test", folder.patients("test"), Selection()).series
 
 

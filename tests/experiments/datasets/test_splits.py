@@ -8,7 +8,7 @@ import pytest
 
 from frequencyct import read_series
 from frequencyct.experiments import load
-from frequencyct.experiments.datasets.holdings import Folder
+from frequencyct.experiments.datasets.series_sources import Folder
 
 TRAINED = "method=noise2inverse", "budget=smoke"
 END = "113686129632252779806152571225"

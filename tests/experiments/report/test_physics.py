@@ -14,7 +14,7 @@ from frequencyct.experiments.config import scan_files
 from frequencyct.experiments.config.experiment import compose
 from frequencyct.experiments.config.paths import Paths
 from frequencyct.experiments.config.selection import Selection
-from frequencyct.experiments.datasets.measured import Measured
+from frequencyct.experiments.datasets.measured import ProjectionFolder
 from frequencyct.io.scanner import Scanner
 from frequencyct.metrics.regions import Regions
 from frequencyct.registry import Registry
@@ -192,7 +192,7 @@ def test_many_tiffs_are_one_scans_views_and_a_few_are_scans():
         tifffile.imwrite(f"scans/{name}.tif", sinogram * scale)
     for k, view in enumerate(sinogram):
         tifffile.imwrite(f"scans/stack/{k}.tif", np.stack([view, view]))
-    folder = Measured(Path("scans"), None)
+    folder = ProjectionFolder(Path("scans"), None)
     found = folder.read("test", folder.patients("test"), Selection()).series
     assert [(one.patient_id, len(one)) for one in found] == [("a", 1), ("b", 1), ("stack", 2)]
     for series, scale in zip(found, (2, 3, 1), strict=True):

@@ -1,18 +1,23 @@
 """Where a dataset's series come from: a folder as it is, or a named dataset under some folders."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
-from typing import Protocol
 
 from frequencyct.errors import require
 from frequencyct.experiments.config.selection import Selection, Split
-from frequencyct.experiments.datasets.layouts import LOW, Layout
-from frequencyct.experiments.datasets.search import Places
+from frequencyct.experiments.datasets.discovery import Places
+from frequencyct.experiments.datasets.named import LOW, NamedDataset
 from frequencyct.experiments.datasets.splits import Splits, split_folders
+from frequencyct.experiments.store.acquisitions import Acquisition
+from frequencyct.experiments.store.acquisitions.images import ImagesWithoutReference, RealPairs
+from frequencyct.experiments.store.acquisitions.lesions import WithLesions
+from frequencyct.experiments.store.acquisitions.simulated import Simulated
+from frequencyct.experiments.store.plan import Dose
 from frequencyct.io import Catalog, Series, find_series, slice_pairs
 from frequencyct.io.dicom_file import Frame, read_header
 from frequencyct.io.folder import catalogue, walk
@@ -24,27 +29,64 @@ _WORTH_A_LOOK = 20  # Files in a folder.
 _DEFAULTS = Selection()
 
 
-class SeriesSource(Protocol):
-    """Patients are given by their labels, which are safe to publish."""
+class SeriesSource(ABC):
+    """Where a dataset's series come from. Patients go by labels, which are safe to publish.
 
+    Attributes:
+        named: The public dataset that it serves, if it is one.
+        splits: The splits into which the user has sorted their own data, if any.
+        has_fixed_splits: Whether its splits are built in. A user may move patients between those.
+        rods: The rods of a phantom.
+        failed: Whether its class raised an exception when it was asked for its patients.
+    """
+
+    named: NamedDataset | None = None
+    splits: Splits | None = None
+    has_fixed_splits = False
+    rods: Sequence[Mark] = ()
+    failed = False
+
+    @cached_property
+    def has_pairs(self) -> bool:
+        """Whether it has real low-dose images."""
+        return bool(self.named and self.named.has_pairs)
+
+    @abstractmethod
     def patients(self, split: Split) -> list[str]:
-        """Its own split. Some of a named dataset's may be absent."""
+        """The patients of that split. Some patients of a named dataset may be absent."""
 
+    @abstractmethod
     def read(self, split: Split, patients: Sequence[str], selection: Selection) -> Catalog:
-        """The full-dose series of those of these patients that it holds."""
+        """The full-dose series of these patients. Absent patients are passed over."""
 
     def low_dose(self, split: Split, full: Series) -> Sequence[Series]:
-        """The series among which that one's low-dose images may be."""
+        """The series that may hold the low-dose images of ``full``."""
+        return ()
+
+    def labels_of(self, split: Split, names: Sequence[str]) -> list[str]:
+        """The labels of the patients that the user names."""
+        return list(names)
+
+    def known_patients(self, split: Split) -> list[str]:
+        """The patients that a user may name for that split."""
+        return self.patients(split) or self.patients("test")
+
+    def acquisition(self, name: str, dose: Dose, lesions: bool) -> type[Acquisition]:
+        """The kind of scan that serves this dose. Error messages call the dataset ``name``."""
+        if isinstance(dose, str):
+            require(not lesions, f"{name}: lesion_hu needs a simulated dose")
+            return RealPairs if dose == "real" else ImagesWithoutReference
+        return WithLesions if lesions else Simulated
+
+    def require_fittable_photons(self) -> None:  # noqa: B027
+        """Refuse `frequencyct calibrate` if the photon count cannot be fitted to these data."""
 
 
-class Folder:
+class Folder(SeriesSource):
     """Every axial slice under ``root``. ``low`` is a folder of the same slices at low dose.
 
     ``reading`` has the options that say how values are read: the scale, offset and pixel size.
     """
-
-    rods: Sequence[Mark] = ()
-    failed = False
 
     def __init__(self, root: Path, low: Path | None, reading: Selection = _DEFAULTS) -> None:
         self.root, self._reading, folders = root, reading, split_folders(root)
@@ -58,7 +100,6 @@ class Folder:
 
     @cached_property
     def has_pairs(self) -> bool:
-        """Whether it has real low-dose images."""
         return bool(self.low) or slice_pairs.holds_pairs(self.root)
 
     def is_identified(self, split: Split) -> bool:
@@ -114,20 +155,23 @@ class Folder:
         return catalog
 
 
-class Named:
-    """A dataset with a `Layout`. Only the headers of the patients that are asked for are read."""
+class NamedSource(SeriesSource):
+    """Serves a `NamedDataset`. It reads only the headers of the patients that are asked for."""
 
-    def __init__(self, layout: Layout, places: Places, reading: Selection = _DEFAULTS) -> None:
-        self.layout, self.places = layout, places
+    named: NamedDataset
+    has_fixed_splits = True
+
+    def __init__(self, named: NamedDataset, places: Places, reading: Selection = _DEFAULTS) -> None:
+        self.named, self.places = named, places
         self._rescale = Rescale(reading.hu_scale, reading.hu_offset)
         self._catalogs: dict[tuple[str, float | None, str | None], Catalog] = {}
         self._low: dict[Path, list[Series]] = {}
 
     def patients(self, split: Split) -> list[str]:
-        return self.layout.splits(sorted(self.places))[split]
+        return self.named.splits(sorted(self.places))[split]
 
     def read(self, split: Split, patients: Sequence[str], selection: Selection) -> Catalog:
-        """One series a patient: the longest."""
+        """Only the longest series of each patient is taken."""
         chosen, left_out = [], Counter[str]()
         for patient in sorted(set(patients) & set(self.places)):
             if (key := (patient, selection.thickness_mm, selection.kernel)) not in self._catalogs:
@@ -144,11 +188,14 @@ class Named:
     def low_dose(self, split: Split, full: Series) -> Sequence[Series]:
         return self._low[full.files[0]]
 
+    def known_patients(self, split: Split) -> list[str]:
+        return list(self.places)
+
     def _read(self, patient: str, selection: Selection) -> Catalog:
-        instances = self.layout.instances(patient)
+        instances = self.named.instances(patient)
 
         def of_series(frame: Frame) -> Frame | str:
-            if isinstance(adapted := self.layout.adapt(frame, patient), str):
+            if isinstance(adapted := self.named.adapt(frame, patient), str):
                 return adapted
             public = replace(adapted, patient_id=patient, identified=False)
             return public if selection.admits(public) else _UNWANTED
@@ -158,7 +205,7 @@ class Named:
             return of_series(frame) if listed else "not of the open set"
 
         def unwanted(files: list[Path]) -> bool:
-            """From three headers, since a folder of projections has ten thousand."""
+            """Judged by three headers, since a folder of projections has ten thousand files."""
             found = [read_header(files[k]) for k in (0, len(files) // 2, -1)]
             frames = [header[0] for header in found if not isinstance(header, str)]
             if not frames:

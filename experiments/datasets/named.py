@@ -11,30 +11,30 @@ from typing import Any, ClassVar
 
 from frequencyct import keys
 from frequencyct.dataset import Dataset, Patient, Split
-from frequencyct.experiments.datasets.search import search
+from frequencyct.experiments.datasets.discovery import find_patients
 from frequencyct.io.dicom_file import Frame
 from frequencyct.io.volume_files import SUFFIX
 
 LOW = "low"
-"""The description that `Layout.adapt` gives to real low-dose frames."""
+"""The description that `NamedDataset.adapt` gives to real low-dose frames."""
 
 
-class Layout(Dataset):
+class NamedDataset(Dataset):
     """A public dataset as its users receive it.
 
     Beyond listing its patients, it knows which of their series are its own, and their doses.
 
     Attributes:
         pattern: A patient's ID, as a folder's name.
-        source: How to get it.
-        defaults: Its `Selection`. Any ``photons`` there was fitted to the paper's FBP row.
+        how_to_get: How to get it.
+        defaults: Fields of its `Selection`. Any ``photons`` was fitted to the paper's FBP row.
         prefers: Thicknesses and kernels that are tried in turn, where the user chooses none.
         published: The dataset whose published values stand beside its scores.
     """
 
     public = True
     title: ClassVar[str]
-    source: ClassVar[str]
+    how_to_get: ClassVar[str]
     defaults: ClassVar[Mapping[str, Any]]
     published: ClassVar[str]
     pattern: ClassVar[str] = ""
@@ -42,7 +42,7 @@ class Layout(Dataset):
     has_pairs: ClassVar[bool] = False
 
     def patients(self, folders: Sequence[Path]) -> Iterator[Patient]:
-        places = search(folders, LAYOUTS)[self.name]
+        places = find_patients(folders, NAMED_DATASETS)[self.name]
         fixed = self.splits(sorted(places))
         # Tuning patients may be training patients too. Then they are listed as tuning patients.
         splits = {patient: split for split in sorted(fixed) for patient in fixed[split]}
@@ -53,30 +53,32 @@ class Layout(Dataset):
         return name.upper() if re.fullmatch(self.pattern or "(?!)", name, re.IGNORECASE) else None
 
     def patient_of_file(self, path: Path, root: Path) -> str | None:
-        """For a file in no patient's folder."""
+        """The patient of a file that lies in no patient's folder, if it is of this dataset."""
         return None
 
     def splits(self, found: Sequence[str]) -> dict[Split, list[str]]:
-        """The fixed patients of each split. ``found`` are those that the user holds."""
+        """The fixed patients of each split. ``found`` are the patients that the user has."""
         raise NotImplementedError
 
     def adapt(self, frame: Frame, patient: str) -> Frame | str:
-        """The frame with what the layout knows of it, or why its series is not of this dataset."""
+        """The frame with what the dataset knows of it, or why its series is not of this dataset."""
         return replace(frame, description="")
 
     def instances(self, patient: str) -> set[str] | None:
-        """The UIDs of its slices, if it holds only some of each series."""
+        """The SOP instance UIDs of the patient's slices, or None if the whole series is used."""
         return None
 
     def real_dose(self, patient: str) -> float:
-        """The nominal dose of the real low-dose images."""
+        """The nominal dose of the real low-dose images, as a fraction of the full dose."""
         raise NotImplementedError
 
 
-class Mayo2016(Layout):
+class Mayo2016(NamedDataset):
+    """The Low Dose CT Grand Challenge, which has quarter-dose images."""
+
     name = published = "mayo2016"
     title, pattern, has_pairs = "Mayo2016", r"L\d{3}", True
-    source = (
+    how_to_get = (
         "Get the training images of the Low Dose CT Grand Challenge by hand, from "
         "www.aapm.org/grandchallenge/lowdosect, and unpack them under --data."
     )
@@ -116,14 +118,16 @@ class Mayo2016(Layout):
         return 0.25
 
 
-class Mayo2020(Layout):
+class Mayo2020(NamedDataset):
+    """The LDCT-and-Projection-data collection, which has low-dose images."""
+
     name = published = "mayo2020"
     title, pattern, has_pairs = "Mayo2020", r"[CLN]\d{3}", True
-    source = "Get it with `frequencyct download mayo2020 --data DIR`."
+    how_to_get = "Get it with `frequencyct download mayo2020 --data DIR`."
     defaults = {"slices_per_patient": 5, "training_slices_per_patient": 50, "photons": "auto"}
 
     def splits(self, found: Sequence[str]) -> dict[Split, list[str]]:
-        """Of every five of the 50 chest cases with low-dose images: the third, and the first."""
+        """Among the 50 chest cases with low-dose images, every fifth is tested or trained on."""
         test = [f"C{number:03}" for number in (12, 50, 95, 121, 158, 179, 218, 234, 257, 280)]
         train = [f"C{number:03}" for number in (2, 27, 77, 111, 130, 166, 202, 227, 249, 267)]
         return {"test": test, "train": train, "tune": train[:3]}
@@ -140,10 +144,12 @@ class Mayo2020(Layout):
         return 0.1 if patient.startswith("C") else 0.25
 
 
-class LIDC(Layout):
+class LIDC(NamedDataset):
+    """The chest scans of LIDC-IDRI."""
+
     name = published = "lidc"
     title, pattern = "LIDC-IDRI", r"LIDC-IDRI-\d{4}"
-    source = "Get it with `frequencyct download lidc --data DIR`."
+    how_to_get = "Get it with `frequencyct download lidc --data DIR`."
     defaults = {"slices_per_patient": 5, "training_slices_per_patient": 10, "photons": 5e5}
 
     def patient_of_file(self, path: Path, root: Path) -> str | None:
@@ -158,10 +164,12 @@ class LIDC(Layout):
         return {"test": test, "train": train, "tune": train[1:4]}
 
 
-class CTSpine1K(Layout):
+class CTSpine1K(NamedDataset):
+    """The spine scans of CTSpine1K, as NIfTI volumes."""
+
     name = published = "ctspine1k"
     title = "CTSpine1K"
-    source = (
+    how_to_get = (
         "Get it by hand, from huggingface.co/datasets/alexanderdann/CTSpine1K (CC BY-NC-SA; it may "
         "need an account), and put it under --data."
     )
@@ -184,16 +192,21 @@ class CTSpine1K(Layout):
         return name if named or labelled else None
 
     def splits(self, found: Sequence[str]) -> dict[Split, list[str]]:
-        """The two ends of the IDs in the order of their hashes, which mixes its four sources."""
+        """The IDs are sorted by their hashes, which mixes the four source collections.
+
+        The test patients come from the start of that order, and the others from its end.
+        """
         order = sorted(found, key=keys.digest)
         tested = min(10, (len(order) + 4) // 5)
         train = order[tested:][::-1][:38]
         return {"test": order[:tested], "train": train, "tune": train[:3]}
 
 
-class Open(Layout):
+class Open(NamedDataset):
+    """Fixed slices from several open collections, listed in open.csv."""
+
     name, title, published = "open", "Open set", "lidc"
-    source = "Get it with `frequencyct download open --data DIR`."
+    how_to_get = "Get it with `frequencyct download open --data DIR`."
     defaults = {"slices_per_patient": 1}
 
     @cached_property
@@ -218,4 +231,6 @@ class Open(Layout):
         return {f"{root}.{end}" for end in self.rows[patient]["instances"].split()}
 
 
-LAYOUTS = {layout.name: layout for layout in (Mayo2016(), Mayo2020(), LIDC(), CTSpine1K(), Open())}
+NAMED_DATASETS = {
+    named.name: named for named in (Mayo2016(), Mayo2020(), LIDC(), CTSpine1K(), Open())
+}

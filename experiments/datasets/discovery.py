@@ -11,23 +11,23 @@ from typing import TYPE_CHECKING
 from frequencyct.errors import require
 
 if TYPE_CHECKING:
-    from frequencyct.experiments.datasets.layouts import Layout
+    from frequencyct.experiments.datasets.named import NamedDataset
 
 Places = dict[str, list[Path]]
 """Each patient's folders and files."""
 
 
-def search(roots: Sequence[Path], layouts: Mapping[str, Layout]) -> dict[str, Places]:
-    """Where each layout's patients may be, by the names of folders and files alone."""
-    found: dict[str, Places] = {name: defaultdict(list) for name in layouts}
+def find_patients(roots: Sequence[Path], datasets: Mapping[str, NamedDataset]) -> dict[str, Places]:
+    """Where each dataset's patients may be, judged only by the names of folders and files."""
+    found: dict[str, Places] = {name: defaultdict(list) for name in datasets}
     seen: set[Path] = set()
 
     def claim(path: Path, root: Path, is_folder: bool) -> bool:
         patients = {
-            name: layout.patient_of_folder(path.name)
+            name: dataset.patient_of_folder(path.name)
             if is_folder
-            else layout.patient_of_file(path, root)
-            for name, layout in layouts.items()
+            else dataset.patient_of_file(path, root)
+            for name, dataset in datasets.items()
         }
         for name, patient in patients.items():
             if patient:
