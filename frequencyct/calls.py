@@ -62,10 +62,10 @@ def denoise(
     Args:
         key: A hexadecimal seed.
         fitted: What `fit` returned. Without it, the method is fitted on this scan alone.
-        noisy_image: ``scan.image``, if the caller has a copy that the method cannot change.
+        noisy_image: ``scan.image``, from a caller that leaves its reconstruction to the method.
     """
     if noisy_image is None:
-        noisy_image = scan.copy().image.cpu().numpy()
+        noisy_image = scan.image.cpu().numpy().copy()
     with _calling(method, key, around) as rng:
         denoiser = method.fit(scan_alone(scan), rng) if fitted is None else fitted
         result = denoiser.denoise(scan, rng)

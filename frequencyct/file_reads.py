@@ -63,10 +63,13 @@ READ_ON_IMPORT: dict[type, Reads] = {}
 
 
 @contextmanager
-def of_plugin(plugin: object) -> Iterator[Reads]:
-    """What the plugin reads in the block, or read on import. It is complete when the block ends."""
-    earlier = READ_ON_IMPORT.get(type(plugin), Reads())
-    named = {name: stamp(name) for name in _named(plugin)}
+def of_plugin(plugin: object, first: bool) -> Iterator[Reads]:
+    """What the plugin reads in the block. It is complete when the block ends.
+
+    Its ``first`` call also gets what it read on import, and the files that it names.
+    """
+    earlier = READ_ON_IMPORT.get(type(plugin), Reads()) if first else Reads()
+    named = {name: stamp(name) for name in (_named(plugin) if first else ())}
     with recording(Reads(dict(earlier.opened), earlier.named | named)) as reads:
         yield reads
     code = {file.path.resolve() for file in sources.source_files(type(plugin)).values()}

@@ -49,6 +49,8 @@ def guided(plan: Plan) -> bool:
 
 def check(plan: Plan) -> None:
     """Refuse regions for a patient whom the plan lacks, or that do not fit a slice."""
+    for name in {metric.name for metric in plan.metrics} & set(Quality._fields):
+        require(not plan.measures_rois, f"ROIs give a column {name}. Give the metric another name.")
     if not plan.regions:
         return
     require(

@@ -9,19 +9,23 @@ import json
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from frequencyct import file_reads, keys, sources
+from frequencyct import file_reads, keys, options, sources
 from frequencyct.experiments.store.files import write_json
 
 _BESIDE = "<plugin>/"  # For the plugin's own folder, so that it can be moved with its files.
+_HASHED_GUESSES = 16
 _SETTLED_NS = 3e9  # A newer file could change again without a change to its times.
 
 
 class Note(NamedTuple):
-    """One file as a job found it. ``how`` is a field of `Reads`, and ``stamp`` saves hashing."""
+    """One file as a job found it. ``stamp`` saves hashing it again.
+
+    ``how`` is a field of `Reads`, or ``stamped`` where the stamp stands for the contents.
+    """
 
     name: str
     how: str
@@ -36,6 +40,7 @@ class PluginFiles:
         self._tracked = not sources.is_built_in(plugin.__module__)
         self._plugin, self._folder = plugin, root / "reads"
         self._home = f"{Path(inspect.getfile(plugin)).parent}{os.sep}"
+        self._called: set[tuple[str, str]] = set()
         self._notes: dict[Path, list[Note]] = {}
 
     def version(self) -> str:
@@ -49,9 +54,10 @@ class PluginFiles:
             notes = self._read(version)
             written = {note.name for note in notes if note.how == "written"}
             inputs = [n for n in notes if n.how == "opened" or n.name not in written]
-            for name in {note.name for note in inputs} - now.keys():
-                now[name] = self._note(name, "", notes).contents
-            if all(now[note.name] == note.contents for note in inputs):
+            for note in inputs:
+                if (where := f"{note.how} {note.name}") not in now:
+                    now[where] = self._note(note.name, note.how, notes).contents
+            if all(now[f"{note.how} {note.name}"] == note.contents for note in inputs):
                 return version
         return f"{code}/{keys.digest(versions, now)}"
 
@@ -61,13 +67,17 @@ class PluginFiles:
         if not self._tracked:
             yield
             return
-        with file_reads.of_plugin(plugin) as reads:
+        settings = version, repr(options.fields_of(plugin))
+        with file_reads.of_plugin(plugin, settings not in self._called) as reads:
             yield
         known = self._read(version)
         reads.discard(lambda path: path.is_relative_to(self._folder.parent.resolve()))
         kept = filter(os.path.isfile, reads.written)  # Only these can be named by a later job.
         new = [Note(self._stored(name), "written", "", None) for name in kept]
-        new += [self._note(self._stored(name), "named", known) for name in reads.named]
+        # A pattern in the code may match a whole training set, which is not worth hashing.
+        many = sum(stamp is not None for stamp in reads.named.values()) > _HASHED_GUESSES
+        how = "stamped" if many else "named"
+        new += [self._note(self._stored(name), how, known) for name in reads.named]
         opened = {note.name: note.contents for note in known if note.how == "opened"}
         for name, stamp in reads.opened.items():
             new.append(note := self._note(self._stored(name), "opened", known))
@@ -75,8 +85,12 @@ class PluginFiles:
             if replaced or opened.get(note.name, note.contents) != note.contents:
                 raise RuntimeError(f"{Path(name).name} changed during the run. Run it again.")
         held = {note[:3] for note in known}
-        if (new := sorted(note for note in new if note[:3] not in held)) or not known:
-            write_json(self._folder / version / f"{keys.digest(new)}.json", new)
+        if (
+            new := sorted(note for note in new if note[:3] not in held)
+        ) or settings not in self._called:
+            with suppress(PermissionError):  # Then no result can be stored either.
+                write_json(self._folder / version / f"{keys.digest(new)}.json", new)
+        self._called.add(settings)
 
     def _read(self, version: str) -> list[Note]:
         files = sorted((self._folder / version).glob("*.json"))
@@ -90,6 +104,8 @@ class PluginFiles:
         path = self._path(name)
         if not (found := file_reads.stamp(str(path))):
             return Note(name, how, "", None)
+        if how == "stamped":
+            return Note(name, how, str(found), None)
         stamp: Any = list(found)
         same = (note.contents for note in known if note.stamp == stamp and note.name == name)
         contents = next(same, None) or _contents(path)

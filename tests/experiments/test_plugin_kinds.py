@@ -12,6 +12,7 @@ import torch
 
 from frequencyct import InputError, testing
 from frequencyct.experiments import load
+from frequencyct.experiments.config import metrics
 from frequencyct.registry import NOISE_MODEL, Registry
 from frequencyct.simulate import simulate_lung, simulate_scan
 
@@ -147,6 +148,17 @@ def test_a_plugin_that_fails_gets_one_message_and_stops_nothing_else(old, new, m
     arguments = "metrics=psnr,mae", "simulation.noise_model=poisson-gaussian,white"
     assert message in sweep(*both(old, new), *arguments, "method=fbp", code=1)
     assert pd.read_csv("out/tables/table1.csv").psnr[0] > 20
+
+
+def test_a_metric_cannot_take_another_columns_name(sweep):
+    sweep("--debug")
+    for name in set(load("out").indexed) - {"psnr", "ssim", "rmse"}:
+        with pytest.raises(InputError, match="another name"):
+            metrics.chosen({"metrics": [name]})
+    Path("e.yaml").write_text(
+        "metrics: [cnr]\nmetrics.cnr.factor: 2\ntables: {1: {layout: combined}}"
+    )
+    assert "another name" in sweep(*both('"mae"', '"cnr"'), "--experiment", "e.yaml", code=2)
 
 
 def test_a_class_that_breaks_its_contract_leaves_the_others_in_its_file_usable(sweep):

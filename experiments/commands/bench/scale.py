@@ -62,8 +62,9 @@ def _large_sweep(root: Path, cells: int) -> list[tuple[str, ...]]:
     store.studies.add(plan)
     model = next(store.root.glob("cells/*/*.json"))
     record, image = json.loads(model.read_bytes()), model.with_suffix(".npz").read_bytes()
+    psnr = plan.metrics[0].key
     for cell in plan.cells:
-        record["scores"]["paper"]["psnr"] = rng.normal(35)
+        record["scores"]["paper"][psnr] = rng.normal(35)
         (path := store.cells.checkpoint(cell.key)).parent.mkdir(exist_ok=True)
         path.with_suffix(".npz").write_bytes(image)
         path.with_suffix(".json").write_text(json.dumps(record))

@@ -153,11 +153,10 @@ def _work(
         store = Store(folder.parents[2])
         registry = Registry(installed=False)  # A plugin is imported only where it is to run.
         worker = Worker(store, plan, registry, order.device, snapshot.homes, order.sharing)
-        homes = [
-            snapshot.homes.get(f"methods.{plan.variants[job.variant].method}") for job in order.jobs
-        ]
+        names = (f"methods.{plan.variants[job.variant].method}" for job in order.jobs)
+        plugins = [name if name in snapshot.homes else None for name in names]
         for index, job in enumerate(order.jobs):
-            if homes[index] != homes[0]:
+            if plugins[index] != plugins[0]:
                 return  # Each plugin has a process of its own, so that it can affect no other.
             pipe.send(index)
             if not worker.run(job) and worker.device.type == "cuda":

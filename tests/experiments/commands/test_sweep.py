@@ -84,8 +84,9 @@ def test_a_method_can_neither_reach_the_reference_nor_harm_the_next(sweep, plugi
     snoop = plugin(
         "held = [v for v in vars(scan).values() if isinstance(v, (torch.Tensor, np.ndarray))]",
         "assert [v.shape for v in held] == [(48, 60)] and scan.noise.estimated",
-        "scan.sinogram.zero_()",
-        "return scan.image.zero_().numpy()",
+        "image = scan.image.clone()",
+        "scan.sinogram.zero_(), scan.image.zero_()",
+        "return image.numpy()",
     )
     sweep(*snoop, "method=mine,fbp")
     sweep("method=fbp", out="alone")

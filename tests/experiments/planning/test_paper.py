@@ -151,13 +151,8 @@ def test_an_absent_dataset_keeps_its_columns_and_no_published_value_fills_them(r
     assert set(read("out", "table4").dataset) == {"lidc"}
     Path("out/tables/mine.md").write_text("mine")
     run(*QUICK, *lidc, "method=fbp", "table=1", "figures=false")
-    assert {file.stem for file in Path("out/tables").iterdir()} == {
-        "table1",
-        "reproduction",
-        "statistics",
-        "all",
-        "mine",
-    }
+    kept = {"table1", "table2", "table3", "table4", "reproduction", "statistics", "all", "mine"}
+    assert {file.stem for file in Path("out/tables").iterdir()} == kept
 
 
 def test_with_no_dataset_it_says_how_to_get_each(run, data):

@@ -117,6 +117,19 @@ def test_a_checkpoint_that_appears_counts_and_so_does_a_newer_one_in_a_folder():
     assert len(set(seen)) == 3 and key_after_a_call(plugin) == seen[-1]
 
 
+def test_a_training_set_that_the_code_only_names_is_tracked_without_being_read(monkeypatch):
+    for k in range(20):
+        Path("own/train").mkdir(parents=True, exist_ok=True)
+        Path(f"own/train/{k}.h5").write_text("x")
+    plugin = reader("def train(k):\n    return in_c(HERE / 'train' / f'{k}.h5')")
+    time.sleep(0.03)
+    monkeypatch.setattr("frequencyct.experiments.store.plugin_files._contents", None)
+    first = key_after_a_call(plugin)
+    assert key_after_a_call(plugin) == first
+    save(Path("own/train/7.h5"), 1.0)
+    assert key_after_a_call(plugin) != first
+
+
 def test_what_a_plugin_writes_itself_makes_nothing_stale():
     top = """
 def busy():
