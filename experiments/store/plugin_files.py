@@ -102,7 +102,8 @@ class PluginFiles:
     def _note(self, name: str, how: str, known: list[Note]) -> Note:
         """The file as it is now. It is hashed only if no known note has its stamp."""
         path = self._path(name)
-        if not (found := file_reads.stamp(str(path))):
+        # An empty file is a flag, such as one that asks a plugin to stop. No weights are in it.
+        if not (found := file_reads.stamp(str(path))) or (not found[0] and path.is_file()):
             return Note(name, how, "", None)
         if how == "stamped":
             return Note(name, how, str(found), None)

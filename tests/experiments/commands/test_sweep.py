@@ -152,9 +152,9 @@ def test_an_interrupted_sweep_keeps_its_cells(sweep, plugin, cli):
     )
     Path("stop").touch()
     assert "Finished work is kept" in sweep(*arguments, code=130)
-    assert "1 done, 3 missing" in cli("report", "out")
+    assert "2 done, 2 missing" in cli("report", "out")
     Path("stop").unlink()
-    assert "4 cells, 3 to run" in sweep(*arguments)
+    assert "4 cells, 2 to run" in sweep(*arguments)
 
 
 @pytest.mark.parametrize("pattern", ["cells/*/*.npz", "cells/*/*.json", "ref*/*/*", "sino*/*/*"])

@@ -49,17 +49,17 @@ def finished(out="out"):
         ("np.ones(2**60, 'b')", "MemoryError"),
     ],
 )
-def test_a_cell_that_kills_its_process_costs_no_other(sweep, plugin, fault, cause, monkeypatch):
+def test_a_cell_that_kills_its_process_costs_no_other(sweep, plugin, fault, cause):
     mine = plugin(
         "import os, resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0))",
-        f"if os.getenv('FAULT') and scan.geometry.shape == (32, 32): {fault}",
+        f"if os.path.exists('fault') and scan.geometry.shape == (32, 32): {fault}",
         "return scan.image",
     )
-    monkeypatch.setenv("FAULT", "1")
+    Path("fault").touch()
     sweep(*mine, "method=mine,fbp", code=1)
     rows = load("out").rows
     assert list(rows.status) == ["failed", "ok", "ok", "ok"] and cause in rows.reason[0]
-    monkeypatch.delenv("FAULT")
+    Path("fault").unlink()
     assert "4 cells, 1 to run" in sweep(*mine, "method=mine,fbp")
 
 
