@@ -1,13 +1,16 @@
-"""The sizes past which input is refused."""
+"""The sizes and values past which input is refused."""
 
 MAX_SIDE = 8192
-"""Pixels along one side of an image."""
+"""The most pixels along one side of an image."""
 
 MAX_RAYS = 2**26
-"""Views times bins."""
+"""The most rays in a sinogram: views times bins."""
 
 MAX_VALUES = 2**30
-"""Of a user's own scan that are read at once, and of the result: 4 GiB in float32."""
+"""The most values of a user's scan that are read at once, and of its result: 4 GiB in float32."""
 
 MAX_LINE_INTEGRAL = 50
-"""No ray is so deep, so larger values are counts."""
+"""The largest plausible line integral. Larger values are photon counts."""
+
+MAX_MEAN_INTENSITY = 5
+"""The largest plausible mean of intensities that are 1 in air. Larger values are photon counts."""

@@ -1,8 +1,8 @@
-"""Dataclasses from what users type, checked against their annotations."""
+"""Build dataclasses from the options that users type, checked against the fields' types."""
 
 import dataclasses
 import difflib
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from types import GenericAlias
@@ -16,7 +16,7 @@ _LISTED = 60
 
 
 def unknown(what: str, name: object, choices: Iterable[str]) -> str:
-    """The message for a name that is none of ``choices``."""
+    """The message for a name that is not among ``choices``. It suggests the closest one."""
     choices = sorted(choices)
     lowered = {choice.lower(): choice for choice in choices}
     close = difflib.get_close_matches(str(name).lower(), lowered, n=1)
@@ -26,7 +26,8 @@ def unknown(what: str, name: object, choices: Iterable[str]) -> str:
 
 
 def require_known(what: str, name: object, choices: Collection[str]) -> None:
-    if name not in choices:
+    """Raise `InputError` unless ``name`` is one of ``choices``. ``what`` says what it names."""
+    if not (isinstance(name, Hashable) and name in choices):
         raise InputError(unknown(what, name, choices))
 
 
@@ -36,7 +37,7 @@ def fields_of(instance: Any) -> dict[str, Any]:
 
 
 def build(kind: Callable[..., T], values: Mapping[str, Any], group: str) -> T:
-    """``kind(**values)``, with each value converted to its field's type.
+    """Make ``kind(**values)``, with each value converted to its field's type.
 
     ``group`` is what precedes these options on the command line, for the messages.
     """
@@ -55,6 +56,8 @@ def build(kind: Callable[..., T], values: Mapping[str, Any], group: str) -> T:
             raise InputError(
                 f"{prefix}{name}={problem['input']}: {problem['msg']}.{hint}"
             ) from None
+        if isinstance(value, bool) and type(checked[name]) in (int, float):
+            raise InputError(f"{prefix}{name}={value}: Input should be a number.")
     for name, field in known.items():
         optional = (field.default, field.default_factory) != (dataclasses.MISSING,) * 2
         require(optional or name in values, f"{prefix}{name} has no default: give it a value")
@@ -72,7 +75,7 @@ def build(kind: Callable[..., T], values: Mapping[str, Any], group: str) -> T:
 
 
 def converted(kind: Callable[..., Any], name: str, value: Any) -> list[Any]:
-    """A list of ``value`` as the field's type has it. It is empty if the field takes no such."""
+    """``[value]``, converted to the type of the field ``name``, or [] if that is not possible."""
     from pydantic import ValidationError
 
     try:

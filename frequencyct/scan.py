@@ -12,9 +12,9 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from frequencyct import tomography
+from frequencyct import arguments, tomography
 from frequencyct.errors import Declined, require
-from frequencyct.limits import MAX_LINE_INTEGRAL
+from frequencyct.limits import MAX_LINE_INTEGRAL, MAX_MEAN_INTENSITY
 from frequencyct.noise import Noise, ReprojectedNoise, RetrievedNoise
 from frequencyct.options import require_known
 from frequencyct.stacks import PhaseStack, Stack
@@ -62,6 +62,8 @@ class Scan:
         true_noise: CountModel | None = None,
     ) -> None:
         require_known("origin", origin, self._ORIGINS)
+        arguments.require_instance("the data", data, torch.Tensor)
+        arguments.require_instance("geometry", geometry, Geometry)
         self.given, self._true_noise = data, true_noise
         self.geometry, self.origin, self.mu_water = geometry, origin, mu_water
         axes, shape = self._layout()
@@ -70,7 +72,9 @@ class Scan:
             f"the geometry has {axes} = {shape}, but the array's shape is {tuple(data.shape)}",
         )
         require(data.isfinite().all(), "the array holds NaN or infinite values")
-        require(mu_water is None or mu_water > 0, f"mu_water must be above 0, got {mu_water}")
+        if mu_water is not None:
+            arguments.require_numbers(mu_water=mu_water)
+            require(0 < mu_water < np.inf, f"mu_water must be above 0, got {mu_water}")
         self.stack: Stack[Scan] | PhaseStack | None = None
         self.clean: Scan | None = None
         self.curves: dict[str, list[float]] = defaultdict(list)
@@ -120,7 +124,13 @@ class Scan:
         device: Device = None,
     ) -> Scan:
         """The scan of a row of phase-contrast projections (views, rows, bins), with 1 in air."""
-        return PhaseScan(_copy(intensities, device), geometry, "measured", mu_water, optics, row)
+        scan = PhaseScan(_copy(intensities, device), geometry, "measured", mu_water, optics, row)
+        mean = float(scan.given.detach().mean())
+        require(
+            mean < MAX_MEAN_INTENSITY,
+            f"intensities with a mean of {mean:g} look like counts: divide by the flat field",
+        )
+        return scan
 
     def copy(self, device: Device = None, true_noise: CountModel | None = None) -> Scan:
         """A copy on ``device`` that shares no array with this scan, and has no adjacent slices.
@@ -131,6 +141,7 @@ class Scan:
 
     def sparse(self, step: int) -> Scan:
         """The scan of every ``step``-th view. If it lacks any views it has no adjacent slices."""
+        step = arguments.whole_number("step", step, 1)
         if step == 1:
             return self
         if self.geometry.views < 8 * step:
@@ -317,7 +328,8 @@ class PhaseScan(Scan):
     ) -> None:
         super().__init__(intensities, geometry, origin, mu_water, true_noise)
         require(geometry.beam == "parallel", "phase retrieval needs a parallel beam")
-        shape = tuple(intensities.shape)
+        arguments.require_instance("optics", optics, Optics)
+        shape, row = tuple(intensities.shape), arguments.whole_number("row", row)
         require(0 <= row < shape[1], f"projections of shape {shape} have no row {row}")
         self.stack = self.phase = PhaseStack(intensities, row, optics, geometry.bin_mm)
 
@@ -375,6 +387,7 @@ class PhaseScan(Scan):
 
 
 def _copy(array: ArrayLike, device: Device) -> torch.Tensor:
-    if not isinstance(array, torch.Tensor):
-        array = torch.from_numpy(np.array(array, np.float32, order="C"))
+    if not isinstance(array, torch.Tensor) or array.is_complex() or array.dtype == torch.bool:
+        real = arguments.real_array("the array", array)
+        array = torch.from_numpy(np.array(real, np.float32, order="C"))
     return array.to(device=device, dtype=torch.float32, copy=True)

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 
-from frequencyct import calls, keys, options
+from frequencyct import arguments, calls, keys, options
 from frequencyct.errors import require
 from frequencyct.noise_model import NoiseModel
 from frequencyct.registry import NOISE_MODEL, Registry
@@ -175,18 +175,19 @@ def simulate_scan(
     ``settings`` are the fields of `Simulation`, such as ``photons=5e5`` or ``beam="parallel"``.
     ``noise_model`` is a `NoiseModel`, or the name of a built-in or installed one.
     """
-    image = np.asarray(hu.detach().cpu() if isinstance(hu, torch.Tensor) else hu, np.float32)
+    image = np.asarray(arguments.real_array("the slice", hu), np.float32)
     require(image.ndim == 2, f"expected one 2-D slice, got shape {image.shape}")
     require(np.isfinite(image).all(), "the slice holds NaN or infinite values")
     image = np.ascontiguousarray(image)
     if isinstance(noise_model, str):
         noise_model = Registry().build(NOISE_MODEL, noise_model, {})
-    assert not isinstance(noise_model, str)
-    settings["noise_model"] = (noise_model or PoissonGaussian).name
+    model = PoissonGaussian() if noise_model is None else cast(NoiseModel, noise_model)
+    arguments.require_instance("noise_model", model, NoiseModel)
+    settings["noise_model"] = model.name
     simulation = options.build(Simulation, with_preset(settings), "")
     draw = options.build(Draw, {"dose": dose, "seed": seed}, "")
     simulation.count_model(draw.dose)
     geometry = simulation.geometry((image.shape[0], image.shape[1]), pixel_mm)
     key = simulation.scan_key(slice_key(image, pixel_mm), draw.dose, draw.seed)
     clean = simulation.clean_sinogram(image, pixel_mm)
-    return simulation.noisy_scan(clean, geometry, draw.dose, key, device, noise_model)
+    return simulation.noisy_scan(clean, geometry, draw.dose, key, device, model)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from torch.nn.functional import avg_pool2d
 
-from frequencyct import options
+from frequencyct import arguments, options
 from frequencyct.scan import Device, PhaseScan, Scan
 from frequencyct.simulate.lowdose import Draw, Simulation
 from frequencyct.simulate.lung import PIXEL_MM, WIDTH, Lung
@@ -107,6 +107,9 @@ def simulate_lung(
     ``with_clean`` puts the noiseless scan in ``scan.clean``, as for training on clean pairs. That
     is the ground truth, so give no such scan to a method that is to be scored on it.
     """
+    arguments.require_flags(with_clean=with_clean)
+    if photons is not None:
+        arguments.require_numbers(photons=photons)
     lung = options.build(Lung, {"size": size, "seed": specimen}, "")
     draw = options.build(Draw, {"dose": dose, "seed": seed}, "")
     scanner = simulation(lung.size, photons)

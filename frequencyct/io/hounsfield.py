@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from frequencyct import arguments
 from frequencyct.errors import InputError, require
 from frequencyct.io.series import FAT_HU, PADDING_BELOW_HU, Pixels, Series
 from frequencyct.units import AIR_HU
@@ -32,6 +33,8 @@ class Rescale:
     hu_offset: float | None = None
 
     def __post_init__(self) -> None:
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        arguments.require_numbers(**given)
         require(
             self.hu_scale is None or 0 < self.hu_scale < np.inf,
             f"hu_scale must be above 0, got {self.hu_scale}",

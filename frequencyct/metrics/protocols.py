@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from frequencyct import arguments
 from frequencyct.errors import require
 
 
@@ -34,7 +35,7 @@ class Protocol:
 
     def clipped(self, image: Any) -> NDArray[np.float64]:
         """An array or tensor in HU as metrics get it: in float64, and clipped to the window."""
-        array = np.asarray(image.detach().cpu() if hasattr(image, "detach") else image)
+        array = arguments.real_array("the image", image)
         require(np.isfinite(array).all(), "cannot score an image that holds NaN or infinite values")
         return np.clip(array.astype(np.float64), self.low, self.high)
 

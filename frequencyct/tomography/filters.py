@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from scipy.fft import next_fast_len
 
+from frequencyct import arguments
 from frequencyct.errors import require
 from frequencyct.tomography.geometry import Geometry
 
@@ -56,7 +57,9 @@ def filter_views(
 
     ``cutoff`` is where the window ends, as a fraction of the detector's Nyquist frequency.
     """
-    require(window in WINDOWS, f"unknown window {window!r}; choose from {', '.join(WINDOWS)}")
+    known = isinstance(window, str) and window in WINDOWS
+    require(known, f"unknown window {window!r}; choose from {', '.join(WINDOWS)}")
+    arguments.require_numbers(cutoff=cutoff)
     require(0 < cutoff <= 1, f"cutoff must be above 0 and at most 1, got {cutoff}")
     pixel, padding = min(geometry.pixel_mm) / geometry.pitch_mm, geometry.padding
     if geometry.interior:

@@ -8,14 +8,16 @@ travels along (-sin t, cos t). Lengths are in mm and angles in radians.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal, SupportsFloat
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from frequencyct.errors import require
+from frequencyct import arguments
+from frequencyct.errors import InputError, require
 from frequencyct.limits import MAX_RAYS, MAX_SIDE
 
 Beam = Literal["fan", "parallel"]
@@ -56,15 +58,16 @@ class Geometry:
     interior: bool = False
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "shape", tuple(int(n) for n in self.shape))
+        object.__setattr__(self, "shape", _sides(self.shape))
         object.__setattr__(self, "pixel_mm", _pixel_pair(self.pixel_mm))
         object.__setattr__(self, "angles", _floats(self.angles))
-        require(
-            len(self.shape) == 2 and all(1 <= n <= MAX_SIDE for n in self.shape),
-            f"an image needs two sides of 1 to {MAX_SIDE} pixels, got {self.shape}",
-        )
+        object.__setattr__(self, "bins", arguments.whole_number("bins", self.bins))
+        object.__setattr__(self, "padding", arguments.whole_number("padding", self.padding, 0))
+        arguments.require_numbers(bin_mm=self.bin_mm, offset_mm=self.offset_mm)
+        arguments.require_flags(partial=self.partial, interior=self.interior)
         _check_rays(self.views, self.bins)
-        require(np.isfinite(self.angles).all(), "angles must be finite, in radians")
+        _check_radians(np.array(self.angles))
+        require(abs(self.offset_mm) < math.inf, f"offset_mm must be finite, got {self.offset_mm}")
         require(0 < self.bin_mm < math.inf, f"bin_mm must be above 0, got {self.bin_mm}")
         require(
             (self.source_mm is None) == (self.detector_mm is None),
@@ -88,8 +91,10 @@ class Geometry:
     ) -> Geometry:
         """Make a scan of evenly spaced views, with a detector that spans the image's diagonal."""
         require(beam in ("fan", "parallel"), f"beam must be fan or parallel, got {beam!r}")
+        views, bins = arguments.whole_number("views", views), arguments.whole_number("bins", bins)
         _check_rays(views, bins)
-        pixel = _pixel_pair(pixel_mm)
+        arguments.require_numbers(arc_degrees=arc_degrees)
+        shape, pixel = _sides(shape), _pixel_pair(pixel_mm)
         radius = _radius(shape, pixel)
         angles = _floats(np.arange(views) * math.radians(arc_degrees) / views)
         if beam == "parallel":
@@ -200,7 +205,11 @@ class Geometry:
     def subset(self, views: slice | ArrayLike) -> Geometry:
         """The geometry of ``sinogram[views]``."""
         index = views if isinstance(views, slice) else np.asarray(views)
-        return replace(self, angles=_floats(np.array(self.angles)[index]))
+        try:
+            angles = np.array(self.angles)[index]
+        except (IndexError, TypeError, ValueError) as error:
+            raise InputError(f"views must be a slice, indices or a mask: {error}") from None
+        return replace(self, angles=_floats(angles))
 
     def binned(self, factor: int) -> Geometry:
         """The same scan with bins and pixels that are ``factor`` times as wide.
@@ -208,7 +217,7 @@ class Geometry:
         Bin k stands for bins ``factor * k`` to ``factor * (k + 1) - 1``; any left over at the
         end are dropped. The image keeps its centre.
         """
-        require(factor >= 1, f"the binning factor must be 1 or more, got {factor}")
+        factor = arguments.whole_number("the binning factor", factor, 1)
         return replace(
             self,
             shape=(self.shape[0] // factor, self.shape[1] // factor),
@@ -232,11 +241,23 @@ def centred(count: int, step: float) -> NDArray[np.float64]:
 
 
 def _floats(values: Iterable[SupportsFloat]) -> tuple[float, ...]:
-    return tuple(map(float, values))
+    if not isinstance(values, str | bytes | Set):
+        with suppress(TypeError, ValueError):
+            return tuple(map(float, values))
+    raise InputError(f"angles must list each view's angle in radians, got {values!r:.60}")
+
+
+def _sides(shape: tuple[int, int]) -> tuple[int, int]:
+    sides = arguments.real_array("shape", shape)
+    require(
+        sides.shape == (2,) and all(1 <= n <= MAX_SIDE and n == int(n) for n in sides.tolist()),
+        f"an image needs two sides of 1 to {MAX_SIDE} pixels, got {shape}",
+    )
+    return int(sides[0]), int(sides[1])
 
 
 def _pixel_pair(pixel_mm: PixelSize) -> tuple[float, float]:
-    sizes = np.ravel(pixel_mm).astype(float)
+    sizes = arguments.real_array("pixel_mm", pixel_mm).ravel().astype(float)
     require(
         sizes.size in (1, 2) and all(0 < size < math.inf for size in sizes),
         f"pixel_mm must be one or two sizes above 0, got {pixel_mm}",
@@ -256,7 +277,21 @@ def _check_rays(views: int, bins: int) -> None:
     )
 
 
+def _check_radians(angles: NDArray[np.float64]) -> None:
+    """Degrees would wrap round the circle, and reconstruct to nonsense without any error."""
+    require(np.isfinite(angles).all(), "angles must be finite, in radians")
+    span = float(np.ptp(angles))
+    step = span / max(len(angles) - 1, 1)
+    # Golden-angle scans take steps of about 2 radians, so they may end near 180 by chance.
+    tolerance = 0.5 if step < 1.5 else 1e-3
+    require(
+        all(abs(arc - turn) > tolerance for arc in (span, span + step) for turn in (180, 360)),
+        f"angles are in radians, but these span {span:g} and look like degrees: use np.radians",
+    )
+
+
 def _check_fan(radius: float, source_mm: float, detector_mm: float) -> None:
+    arguments.require_numbers(source_mm=source_mm, detector_mm=detector_mm)
     require(
         radius < source_mm,
         f"the image's corners lie {radius:.0f} mm from its centre, so the source at "

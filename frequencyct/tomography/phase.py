@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch.nn.functional import pad
 
+from frequencyct import arguments
 from frequencyct.errors import require
 from frequencyct.tomography.filters import blended
 
@@ -35,6 +36,7 @@ class Optics:
     delta_beta: float = 800.0
 
     def __post_init__(self) -> None:
+        arguments.require_numbers(**vars(self))
         for name, value in vars(self).items():
             require(0 < value < math.inf, f"{name} must be above 0, got {value}")
 

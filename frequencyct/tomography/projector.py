@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
+from frequencyct import arguments
 from frequencyct.errors import require
 from frequencyct.tomography.filters import Window, filter_views
 from frequencyct.tomography.geometry import Geometry
@@ -22,6 +23,7 @@ def project(mu: torch.Tensor, geometry: Geometry) -> torch.Tensor:
 
     Joseph's method: a ray takes one interpolated sample from each row or column it crosses.
     """
+    arguments.require_instance("geometry", geometry, Geometry)
     mu = _checked(mu, geometry.shape, "an image of (rows, columns)")
     rays = _rays(geometry, mu.device)
     return _apply(mu, rays.forward, rays.transpose)
@@ -29,6 +31,7 @@ def project(mu: torch.Tensor, geometry: Geometry) -> torch.Tensor:
 
 def adjoint(sinogram: torch.Tensor, geometry: Geometry) -> torch.Tensor:
     """Unfiltered back-projection: the exact transpose of `project`, as a matrix."""
+    arguments.require_instance("geometry", geometry, Geometry)
     sinogram = _checked(sinogram, geometry.sinogram_shape, "a sinogram of (views, bins)")
     rays = _rays(geometry, sinogram.device)
     return _apply(sinogram, rays.transpose, rays.forward)
@@ -43,6 +46,7 @@ def fbp(
     *Principles of Computerized Tomographic Imaging*, section 3.4.2. ``cutoff`` is where the window
     ends, as a fraction of the detector's Nyquist frequency.
     """
+    arguments.require_instance("geometry", geometry, Geometry)
     sinogram = _checked(sinogram, geometry.sinogram_shape, "a sinogram of (views, bins)")
     pixels = _pixels(geometry, sinogram.device)
     filtered = filter_views(sinogram * pixels.ray_weights, geometry, window, cutoff)
@@ -155,9 +159,10 @@ _apply: Callable[[torch.Tensor, Map, Map], torch.Tensor] = _Linear.apply
 
 
 def _checked(array: torch.Tensor, shape: tuple[int, int], what: str) -> torch.Tensor:
-    array = torch.as_tensor(array, dtype=torch.float32)
+    array = torch.as_tensor(array)
+    require(not array.is_complex(), "the array is complex: give its real part or its magnitude")
     require(
         array.shape[-2:] == shape,
         f"this geometry takes {what} = {shape}, got {tuple(array.shape)}",
     )
-    return array
+    return array.float()
