@@ -51,7 +51,7 @@ class Reads:
     written: set[str] = field(default_factory=set)
 
     def discard(self, unwanted: Callable[[Path], bool]) -> None:
-        """Forget the files read for whose real path that holds."""
+        """Forget each file read whose real path passes the given test."""
         for found in (self.opened, self.named):
             for name in [name for name in found if unwanted(Path(os.path.realpath(name)))]:
                 del found[name]
@@ -78,7 +78,7 @@ def of_plugin(plugin: object, first: bool) -> Iterator[Reads]:
 
 @contextmanager
 def paused() -> Iterator[None]:
-    """For our own code, where a plugin calls it back."""
+    """Record no reads in the block. It is for our own code, where a plugin calls that back."""
     _ACTIVE.append(None)
     try:
         yield
@@ -87,7 +87,7 @@ def paused() -> Iterator[None]:
 
 
 def stamp(name: str) -> Stamp:
-    """It changes whenever the file does. ``$NAME`` is the file that this variable names."""
+    """A value that changes whenever the file does. ``$NAME`` is the file in that variable."""
     try:
         status = resolved(name).stat()
     except (OSError, ValueError):

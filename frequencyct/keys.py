@@ -17,7 +17,7 @@ _SETTLED_SECONDS = 3  # A newer file could change again within one tick of its d
 def canonical(value: Any) -> Any:
     """``value`` as JSON data, with one spelling for equal values: 5e5 is 500000.
 
-    An array stands for its contents, and so does a path: moving a file changes no key.
+    An array or a path is replaced by a hash of its contents, so moving a file changes no key.
     """
     if is_dataclass(value) and not isinstance(value, type):
         return {field.name: canonical(getattr(value, field.name)) for field in fields(value)}

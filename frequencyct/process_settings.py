@@ -66,6 +66,7 @@ class Saved:
 
     @contextmanager
     def applied(self) -> Iterator[None]:
+        """Run a block under the saved settings, and then restore the current ones."""
         with undone():
             _apply(_changes(_current(), self._values))
             yield

@@ -102,10 +102,12 @@ class Registry:
 
     @property
     def methods(self) -> Mapping[str, type[Denoiser]]:
+        """Every method's class, by its name."""
         return self.classes(METHOD)
 
     @property
     def datasets(self) -> Mapping[str, type[Dataset]]:
+        """Every dataset's class, by its name."""
         return self.classes(DATASET)
 
     @property

@@ -40,7 +40,7 @@ class ScanSet(Sequence[Scan]):
 
 
 def scope_of(scans: Sequence[Scan]) -> FitScope:
-    """What ``scans`` are to the method that is fitted on them. A plain list is a training set."""
+    """Whether ``scans`` are one scan, a volume or a training set. A plain list is the last."""
     return scans.scope if isinstance(scans, ScanSet) else "training-set"
 
 

@@ -14,6 +14,8 @@ from frequencyct.errors import require
 
 
 class SourceFile(NamedTuple):
+    """A Python file that a plugin depends on, and the bytes that it held when it was read."""
+
     path: Path
     content: bytes
 

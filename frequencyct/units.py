@@ -14,8 +14,10 @@ AIR_HU = -1000.0
 
 
 def hu_to_mu(hu: Tensor, mu_water: float = MU_WATER) -> Tensor:
+    """Convert HU to attenuation per mm. ``mu_water`` is water's attenuation per mm."""
     return mu_water * (1 + hu / 1000)
 
 
 def mu_to_hu(mu: Tensor, mu_water: float = MU_WATER) -> Tensor:
+    """Convert attenuation per mm to HU. ``mu_water`` is water's attenuation per mm."""
     return (mu / mu_water - 1) * 1000

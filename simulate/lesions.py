@@ -24,7 +24,11 @@ _PHANTOM_SIDE, _PHANTOM_PIXEL_MM, _WATER_MM, _RING_MM = 512, 0.68, 300.0, 190.0
 
 
 class Mark(NamedTuple):
-    """A disc whose centre is a pixel's. A ``site`` that was left empty has no contrast."""
+    """A disc that is added to a slice, centred on the pixel at ``row`` and ``column``.
+
+    Its ``kind`` is ``rod``, for the MTF, or ``site``, for detection. A site without a lesion has a
+    contrast of 0 HU.
+    """
 
     kind: str
     row: int
@@ -34,7 +38,10 @@ class Mark(NamedTuple):
 
 
 def phantom() -> tuple[Image, PixelSize, list[Mark]]:
-    """A water cylinder of 300 mm, with a ring of two rods of each contrast."""
+    """A water cylinder of 300 mm, with a ring of two rods of each contrast.
+
+    Returns its image in HU, its pixel size in mm, and the rods.
+    """
     shape, pixel_mm = (_PHANTOM_SIDE, _PHANTOM_SIDE), (_PHANTOM_PIXEL_MM, _PHANTOM_PIXEL_MM)
     water = phantoms.render([phantoms.Disc(_WATER_MM / 2)], Geometry.covering(shape, pixel_mm))
     angles = (np.arange(8) + 0.3) * np.pi / 4
@@ -53,7 +60,7 @@ def sites(
     contrast_hu: float,
     rods: Sequence[Mark] = (),
 ) -> list[Mark]:
-    """As many places as fit, each amid `reach` of even soft tissue. A random half get a lesion."""
+    """As many sites as fit in the slice's uniform soft tissue. A random half get a lesion."""
     smooth = ndimage.gaussian_filter(hu, _SMOOTHING_MM / np.array(pixel_mm))
     side = 2 * reach(pixel_mm, diameter_mm) + 1
     # Beyond the image, and on a rod, nothing is flat.
@@ -74,12 +81,12 @@ def sites(
 
 
 def reach(pixel_mm: PixelSize, diameter_mm: float) -> NDArray[np.int64]:
-    """The rows and columns on each side of a site that an observer sees: one diameter."""
+    """How many rows and columns a site's ROI has on each side of its centre: one diameter."""
     return np.asarray(np.ceil(diameter_mm / np.array(pixel_mm)), np.int64)
 
 
 def disc(pixel_mm: PixelSize, diameter_mm: float) -> Image:
-    """The share of each pixel that a disc covers, within its `reach`."""
+    """The fraction of each pixel of a site's ROI that its disc covers."""
     shifts = (np.arange(_SUBSAMPLES) + 0.5) / _SUBSAMPLES - 0.5
     y, x = (
         (np.arange(-n, n + 1)[:, None] + shifts) * mm
@@ -89,7 +96,7 @@ def disc(pixel_mm: PixelSize, diameter_mm: float) -> Image:
 
 
 def around(image: Image, mark: Mark, pixel_mm: PixelSize) -> Image:
-    """A view of the pixels within a mark's `reach`. Leading axes are kept."""
+    """The ROI round a mark, as a view of ``image``. Leading axes are kept."""
     rows, columns = reach(pixel_mm, mark.diameter_mm)
     return image[
         ...,
@@ -99,7 +106,7 @@ def around(image: Image, mark: Mark, pixel_mm: PixelSize) -> Image:
 
 
 def drawn(marks: Sequence[Mark], shape: tuple[int, ...], pixel_mm: PixelSize) -> Image:
-    """The HU that these marks add."""
+    """An image of that shape, with the HU that these marks add."""
     added = np.zeros(shape, np.float32)
     for mark in marks:
         around(added, mark, pixel_mm)[:] += mark.contrast_hu * disc(pixel_mm, mark.diameter_mm)

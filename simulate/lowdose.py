@@ -1,4 +1,4 @@
-"""Slice to attenuation to counts to `Scan`."""
+"""Simulate a low-dose scan: project a slice in HU, and add noise to its sinogram."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
@@ -35,10 +35,10 @@ class Simulation:
         photons: The mean count of a ray through air, at full dose.
         electronic_variance: The readout noise's variance, in counts squared.
         beam: ``fan``, onto a flat detector, or ``parallel``.
-        views: Evenly spaced over ``arc_degrees``.
-        bins: Their width is such that the detector just covers the image's diagonal.
+        views: The number of views, evenly spaced over ``arc_degrees``.
+        bins: The number of detector bins. Together they just cover the image's diagonal.
         arc_degrees: 360, or in parallel beam 180.
-        source_mm: From the source to the rotation centre.
+        source_mm: From the source to the isocentre.
         detector_mm: From the source to the detector.
         projector: ``odl`` is another discretisation than the methods'. ``native`` is theirs.
         preset: ``neighbor2inverse`` is that paper's clinical fan beam. Its distances count in the
@@ -85,7 +85,7 @@ class Simulation:
         return replace(covering, bin_mm=2 * side / self.bins)
 
     def count_model(self, dose: float) -> CountModel:
-        """The detector's counts at that fraction of the full dose."""
+        """The detector's count model at that fraction of the full dose."""
         require(
             0 < dose <= 1,
             f"dose is a fraction of the full dose, above 0 and at most 1, so 25% is dose=0.25; "
@@ -94,7 +94,7 @@ class Simulation:
         return CountModel(dose * self.photons, self.electronic_variance)
 
     def clean_sinogram(self, hu: Array, pixel_mm: PixelSize) -> Array:
-        """The slice's noiseless line integrals."""
+        """The noiseless line integrals (views, bins) of a slice in HU."""
         geometry = self.geometry((hu.shape[0], hu.shape[1]), pixel_mm)
         mu = hu_to_mu(torch.tensor(hu)).clamp(min=0)
         if self.projector == "native":
@@ -102,12 +102,12 @@ class Simulation:
         return odl_projector.project(mu.numpy(), geometry, torch.get_num_threads())
 
     def sinogram_key(self, slice_key: str) -> str:
-        """Names the noiseless sinogram of a slice, which every dose and seed shares."""
+        """The key of a slice's noiseless sinogram, which every dose and seed shares."""
         scanner = self._scanner() | self._named("preset")
         return keys.digest(slice_key, scanner, self.projector, SEED_SALT)
 
     def scan_key(self, slice_key: str, dose: float, seed: int) -> str:
-        """Names a scan. Its noise comes from this alone, so every method meets the same."""
+        """The key of a noisy scan. It alone seeds the noise, so every method gets the same scan."""
         named = "preset", "noise_model"
         settings = {name: value for name, value in asdict(self).items() if name not in named}
         return keys.digest(slice_key, settings | self._named(*named), dose, seed)
@@ -143,7 +143,7 @@ class Simulation:
 
 
 @dataclass(frozen=True)
-class Draw:
+class DoseAndSeed:
     """Which noise a scan gets. Python calls check their arguments through it."""
 
     dose: float
@@ -156,7 +156,7 @@ def with_preset(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def slice_key(hu: Array, pixel_mm: PixelSize) -> str:
-    """Names a slice by its pixels and their size."""
+    """The key of a slice: a hash of its pixels in HU and their size in mm."""
     return keys.digest(hu, np.broadcast_to(pixel_mm, 2))
 
 
@@ -172,6 +172,7 @@ def simulate_scan(
 ) -> Scan:
     """A low-dose scan of a slice in HU: the very one that a sweep with these settings makes.
 
+    ``dose`` is the fraction of the full dose, and ``seed`` picks the noise.
     ``settings`` are the fields of `Simulation`, such as ``photons=5e5`` or ``beam="parallel"``.
     ``noise_model`` is a `NoiseModel`, or the name of a built-in or installed one.
     """
@@ -185,7 +186,7 @@ def simulate_scan(
     arguments.require_instance("noise_model", model, NoiseModel)
     settings["noise_model"] = model.name
     simulation = options.build(Simulation, with_preset(settings), "")
-    draw = options.build(Draw, {"dose": dose, "seed": seed}, "")
+    draw = options.build(DoseAndSeed, {"dose": dose, "seed": seed}, "")
     simulation.count_model(draw.dose)
     geometry = simulation.geometry((image.shape[0], image.shape[1]), pixel_mm)
     key = simulation.scan_key(slice_key(image, pixel_mm), draw.dose, draw.seed)

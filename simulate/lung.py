@@ -21,7 +21,7 @@ _LATTICE, _GRAIN = 5.0, 5.0  # The random field's spacing and its blur.
 _SEPTUM, _WALL = 4.0, 5.0
 _RADII = (9.0, 22.0)
 _ROOM = 72.0  # The side of the square in which each tube lies.
-_EDGE = 0.3  # The deviation of every surface's blur.
+_EDGE = 0.3  # The standard deviation of every surface's blur.
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,8 @@ class Lung:
     """One specimen. It is a function of position, so it can be sampled on any grid.
 
     Attributes:
-        size: The detector's columns, and so the image's side.
+        size: The detector's columns, and so the image's side in pixels.
+        seed: The specimen's number, from which its structure is drawn.
     """
 
     size: int
@@ -41,11 +42,14 @@ class Lung:
 
     @property
     def key(self) -> str:
-        """Names it by its recipe, since the last digits of its pixels may vary between machines."""
+        """A hash of its size and seed. Its pixels' last digits may vary between machines."""
         return keys.digest("lung", self, SEED_SALT)
 
     def plane(self, height: float, side: int, fine: int) -> torch.Tensor:
-        """Tissue's share of (side, side) samples, which are a ``fine``-th of a pixel apart."""
+        """A horizontal section: the fraction of tissue, from 0 to 1, at (side, side) samples.
+
+        ``height`` is in pixels, and there are ``fine`` samples per pixel.
+        """
         axis = torch.from_numpy(centred(side, 1 / fine)).float()
         share = self._septa(height, axis)
         for x, y, radius, lean_x, lean_y, airway in self._tubes:
@@ -72,11 +76,11 @@ class Lung:
 
     @cached_property
     def _tubes(self) -> list[list[float]]:
-        """Each one's x, y, radius and lean, and 1 for an airway. They are nearly upright."""
+        """Each vessel's or airway's x, y, radius and slight lean, and 1 if it is an airway."""
         random = np.random.RandomState([self.seed, self.size])
         places = centred(math.ceil(WIDTH * self.size / _ROOM), _ROOM)
-        x, y = (one.ravel() for one in np.meshgrid(places, places))
-        shift, lean = (random.uniform(-one, one, (2, len(x))) for one in (_ROOM / 6, 0.2))
+        x, y = (grid.ravel() for grid in np.meshgrid(places, places))
+        shift, lean = (random.uniform(-most, most, (2, len(x))) for most in (_ROOM / 6, 0.2))
         radii, airway = random.uniform(*_RADII, len(x)), random.permutation(len(x)) % 2
         return list(np.stack([x + shift[0], y + shift[1], radii, *lean, airway], 1).tolist())
 

@@ -36,7 +36,7 @@ def body(radius_mm: float) -> list[Disc]:
 
 
 def render(discs: Sequence[Disc], geometry: Geometry) -> NDArray[np.float32]:
-    """The discs in air, in HU, with partial volume at their edges."""
+    """The ground truth: an image of the discs in air, in HU, with partial volume at their edges."""
     x, y = geometry.pixel_positions()
     shifts = (np.arange(_SUBSAMPLES) + 0.5) / _SUBSAMPLES - 0.5
     image = np.full(geometry.shape, AIR_HU)
@@ -49,7 +49,7 @@ def render(discs: Sequence[Disc], geometry: Geometry) -> NDArray[np.float32]:
 
 
 def line_integrals(discs: Sequence[Disc], geometry: Geometry) -> NDArray[np.float32]:
-    """The exact sinogram: each disc's chord times its attenuation."""
+    """The exact sinogram (views, bins): the sum of each disc's chord times its attenuation."""
     angles, s = np.array(geometry.angles)[:, None], geometry.bin_positions()
     tilt = s * geometry.divergence
     total = np.zeros(geometry.sinogram_shape)

@@ -26,7 +26,9 @@ class PoissonGaussian(NoiseModel):
     def sample(
         self, sinogram: torch.Tensor, geometry: Geometry, dose: float, rng: torch.Generator
     ) -> torch.Tensor:
+        """Draw the counts of each ray, and return their post-log line integrals."""
         return torch.from_numpy(self.count_model(dose).measure(sinogram.numpy(), numpy_seed(rng)))
 
     def count_model(self, dose: float) -> CountModel:
+        """The detector's count model at that fraction of the full dose."""
         return CountModel(dose * self.photons, self.electronic_variance)

@@ -15,7 +15,7 @@ from frequencyct.experiments.store.acquisitions.lesions import marks_of
 from frequencyct.experiments.store.plan import Slice
 from frequencyct.experiments.store.store import Array
 from frequencyct.metrics import observers, spectra
-from frequencyct.metrics.observers import Estimate
+from frequencyct.metrics.observers import ValueWithInterval
 from frequencyct.metrics.spectra import Curve
 from frequencyct.simulate import lesions
 from frequencyct.simulate.lesions import Mark
@@ -60,8 +60,8 @@ class Task:
     noise_frequency: float
     power: tuple[Array, tuple[float, float]] | None
     bias: float
-    kept: Estimate | None
-    detection: dict[str, tuple[Estimate, Estimate]]
+    kept: ValueWithInterval | None
+    detection: dict[str, tuple[ValueWithInterval, ValueWithInterval]]
     rods: dict[float, Rods]
 
 
@@ -84,7 +84,7 @@ def measure(results: Results, cells: pd.DataFrame) -> Task:
     present, kept, detection = present.astype(bool), None, {}
     if min(present.sum(), (~present).sum()) >= observers.FEWEST:
         gap = scipy.stats.ttest_ind(lost[present], lost[~present], equal_var=False)
-        kept = Estimate(
+        kept = ValueWithInterval(
             1 + lost[present].mean() - lost[~present].mean(), *np.add(1, gap.confidence_interval())
         )
         a, b = outputs[present], outputs[~present]

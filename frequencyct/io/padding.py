@@ -11,7 +11,7 @@ _CORNERS = [0, 0, -1, -1], [0, -1, 0, -1]
 
 
 def padding(image: Pixels) -> NDArray[np.bool_]:
-    """The pixels that have the value of all four corners, and reach one through their like."""
+    """A mask of the padding: connected pixels that have the corners' value and touch a corner."""
     alike = image == image[0, 0]
     return np.asarray(from_corners(alike) & alike[_CORNERS].all())
 

@@ -73,6 +73,7 @@ class Nifti:
         self.affine[:3] *= _MM.get(image.header.get_xyzt_units()[0], 1.0)
 
     def read(self) -> NDArray[Any]:
+        """The whole array as it is stored, before its slope and intercept."""
         from nibabel import openers
 
         with openers.ImageOpener(str(self.files[0])) as file:
@@ -81,16 +82,19 @@ class Nifti:
         return np.asarray(stored)
 
     def values(self, stored: NDArray[Any]) -> Pixels:
+        """A part of the stored array in float32, after the file's slope and intercept."""
         values = stored.astype(np.float32, order="C")
         values *= self._image.dataobj.slope
         values += self._image.dataobj.inter
         return values
 
     def plane(self, axis: int, index: int) -> NDArray[Any]:
+        """The values at one index of an axis, without reading the whole array."""
         part = (*[slice(None)] * axis, slice(index, index + 1))
         return np.asarray(self._image.dataobj[part[: len(self.shape)]])
 
     def write_like(self, target: Path, values: Pixels, description: str, part: Path) -> None:
+        """Write ``values`` to ``target`` in float32, with this file's header."""
         derived = type(self._image)(values.reshape(self.shape), None, self._image.header)
         derived.set_data_dtype(np.float32)
         derived.header["descrip"] = description.encode()[:79]
@@ -115,18 +119,22 @@ class Itk:
         self.affine[:2] *= -1  # ITK's axes point to the left and the back.
 
     def read(self) -> NDArray[Any]:
+        """The whole array as it is stored."""
         return self._array(self._reader())
 
     def values(self, stored: NDArray[Any]) -> Pixels:
+        """A part of the stored array in float32. These formats have no slope or intercept."""
         return stored.astype(np.float32, order="C")
 
     def plane(self, axis: int, index: int) -> NDArray[Any]:
+        """The values at one index of an axis, reading no more than the format needs."""
         reader = self._reader()
         reader.SetExtractIndex([index * (k == axis) for k in range(len(self.shape))])
         reader.SetExtractSize([1 if k == axis else side for k, side in enumerate(self.shape)])
         return self._array(reader)
 
     def write_like(self, target: Path, values: Pixels, description: str, part: Path) -> None:
+        """Write to ``target`` the file ``part`` of a volume with this geometry; see `parts`."""
         image = _itk().GetImageFromArray(values.reshape(self.shape).T, isVector=False)
         image.SetOrigin(self._header.GetOrigin())
         image.SetSpacing(self._header.GetSpacing())

@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 Array = NDArray[np.floating]
 
 FEWEST = 10
-"""Sites with a lesion, and as many without."""
+"""The fewest sites with a lesion that an observer needs. It needs as many without one."""
 
 _CHANNELS = 5
-_WIDTH = 1.1  # Of the channels' Gaussian, in the lesion's diameters.
+_WIDTH = 1.1  # The width of the channels' Gaussian, in lesion diameters.
 _FOLDS = 5
 _RESAMPLES = 999
 
 
-class Estimate(NamedTuple):
-    """With the ends of its 95% interval."""
+class ValueWithInterval(NamedTuple):
+    """A figure, with the ends of its 95% confidence interval."""
 
     value: float
     low: float
@@ -26,12 +26,16 @@ class Estimate(NamedTuple):
 
 
 def templates(disc: Array, pixel_mm: tuple[float, float], diameter_mm: float) -> Array:
-    """The disc itself, then Laguerre-Gauss channels, on the disc's grid. None sees a constant."""
+    """The observers' templates (6, rows, columns): the disc, then five Laguerre-Gauss channels.
+
+    ``disc`` is the lesion's share of each pixel. Each template has a mean of 0, and is multiplied
+    by a pixel's area in mm squared.
+    """
     y, x = np.moveaxis(
         (np.indices(disc.shape).T - (np.array(disc.shape) - 1) / 2) * pixel_mm, -1, 0
     )
     radial = 2 * np.pi * (x**2 + y**2).T / (_WIDTH * diameter_mm) ** 2
-    every = np.stack(
+    stacked = np.stack(
         [
             disc,
             *(
@@ -40,17 +44,18 @@ def templates(disc: Array, pixel_mm: tuple[float, float], diameter_mm: float) ->
             ),
         ]
     )
-    return np.asarray((every - every.mean((1, 2), keepdims=True)) * np.prod(pixel_mm))
+    return np.asarray((stacked - stacked.mean((1, 2), keepdims=True)) * np.prod(pixel_mm))
 
 
 def hotelling(present: Array, absent: Array) -> tuple[Array, Array]:
-    """The ratings (sites, draws) of channel outputs (sites, draws, channels).
+    """The channelised Hotelling observer's ratings (sites, draws), with and without the lesion.
 
+    ``present`` and ``absent`` are channel outputs (sites, noise draws, channels).
     Each site is rated by a template that was learnt on other sites.
     """
     ratings = np.empty(present.shape[:2]), np.empty(absent.shape[:2])
     for fold in range(_FOLDS):
-        held = [np.arange(len(one)) % _FOLDS == fold for one in (present, absent)]
+        held = [np.arange(len(outputs)) % _FOLDS == fold for outputs in (present, absent)]
         a, b = (
             present[~held[0]].reshape(-1, present.shape[2]),
             absent[~held[1]].reshape(-1, absent.shape[2]),
@@ -59,19 +64,19 @@ def hotelling(present: Array, absent: Array) -> tuple[Array, Array]:
         template = np.linalg.lstsq(np.atleast_2d(covariance), gap)[0]
         # Folds are pooled, so each is put on the scale of its own training data.
         template /= np.sqrt(abs(template @ gap)) or 1
-        for own, outputs, sites in zip(ratings, (present, absent), held, strict=True):
-            own[sites] = (outputs[sites] - (a.mean(0) + b.mean(0)) / 2) @ template
+        for rating, outputs, sites in zip(ratings, (present, absent), held, strict=True):
+            rating[sites] = (outputs[sites] - (a.mean(0) + b.mean(0)) / 2) @ template
     return ratings
 
 
-def detectability(present: Array, absent: Array) -> tuple[Estimate, Estimate]:
-    """d' and the area under the ROC curve, from ratings (sites, draws).
+def detectability(present: Array, absent: Array) -> tuple[ValueWithInterval, ValueWithInterval]:
+    """The detectability index d' and the area under the ROC curve, from ratings (sites, draws).
 
     Intervals resample whole sites, since a site's draws share its anatomy.
     """
 
-    def both(some: NDArray[np.intp], others: NDArray[np.intp]) -> Array:
-        a, b = present[some].ravel(), absent[others].ravel()
+    def index_and_area(with_lesion: NDArray[np.intp], without: NDArray[np.intp]) -> Array:
+        a, b = present[with_lesion].ravel(), absent[without].ravel()
         spread = np.sqrt((a.var(ddof=1) + b.var(ddof=1)) / 2) + 1e-30
         ranks = scipy.stats.rankdata(np.concatenate([a, b]))[: len(a)]
         return np.array(
@@ -80,18 +85,21 @@ def detectability(present: Array, absent: Array) -> tuple[Estimate, Estimate]:
 
     sites = np.arange(len(present)), np.arange(len(absent))
     interval = scipy.stats.bootstrap(
-        sites, both, n_resamples=_RESAMPLES, vectorized=False, method="percentile", rng=0
+        sites, index_and_area, n_resamples=_RESAMPLES, vectorized=False, method="percentile", rng=0
     ).confidence_interval
     index, area = map(
-        Estimate, both(*sites).tolist(), interval.low.tolist(), interval.high.tolist()
+        ValueWithInterval,
+        index_and_area(*sites).tolist(),
+        interval.low.tolist(),
+        interval.high.tolist(),
     )
     return index, area
 
 
 def equivalent_dose(index: float, doses: Array, indices: Array) -> float:
-    """The dose at which a curve of d' reaches ``index``, read off on logarithmic axes.
+    """The dose at which d' reaches ``index``, on the curve of ``indices`` against ``doses``.
 
-    It is 0 below the curve's range, and infinite above it.
+    It is interpolated on logarithmic axes. It is 0 below the curve's range, and infinite above it.
     """
     order = np.argsort(doses)
     rising = np.log(np.maximum.accumulate(np.maximum(indices[order], 1e-6)))

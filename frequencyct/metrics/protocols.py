@@ -13,7 +13,7 @@ from frequencyct.errors import require
 
 @dataclass(frozen=True)
 class Protocol:
-    """Both images are clipped to [low, high] HU. ``peak`` is PSNR's peak and SSIM's range."""
+    """How images are scored: clipped to [low, high] HU, with ``peak`` HU for PSNR and SSIM."""
 
     low: float
     high: float

@@ -33,6 +33,7 @@ class PSNR(_WithPeak):
     name, unit, higher_is_better = "psnr", "dB", True
 
     def compute(self, image: Image, reference: Image) -> float:
+        """The PSNR in dB of an image in HU. It is infinite if the image equals the reference."""
         rmse = RMSE().compute(image, reference)
         return 20 * math.log10(self.protocol.peak / rmse) if rmse else math.inf
 
@@ -44,6 +45,7 @@ class SSIM(_WithPeak):
     name, unit, higher_is_better = "ssim", "%", True
 
     def compute(self, image: Image, reference: Image) -> float:
+        """The mean SSIM of an image in HU, which is 1 if the image equals the reference."""
         from skimage.metrics import structural_similarity
 
         similarity = structural_similarity(
@@ -64,6 +66,7 @@ class RMSE(Metric):
     name, unit, higher_is_better, log_scale = "rmse", "HU", False, True
 
     def compute(self, image: Image, reference: Image) -> float:
+        """The root mean square difference between the image and the reference, in HU."""
         return math.sqrt(np.mean((image - reference) ** 2))
 
 

@@ -1,4 +1,4 @@
-"""The noise power spectrum and the task transfer function, as in the report of AAPM TG-233."""
+"""The noise power spectrum (NPS) and the task-based MTF, as in the report of AAPM TG-233."""
 
 from typing import NamedTuple
 
@@ -9,23 +9,24 @@ from numpy.typing import NDArray
 Array = NDArray[np.floating]
 PixelSize = tuple[float, float]
 
-_SAMPLES = 4  # Of an edge, for each pixel.
+_SAMPLES = 4  # Samples of an edge's profile per pixel.
 _REACH = 10  # Pixels on each side of an edge.
 
 
 class Curve(NamedTuple):
-    """Values against spatial frequency, in cycles a mm."""
+    """Values against spatial frequency, in cycles per mm."""
 
     frequencies: Array
     values: Array
 
     @property
     def mean_frequency(self) -> float:
+        """The mean of the frequencies, weighted by the values, in cycles per mm."""
         total = self.values.sum()
         return float(self.frequencies @ self.values / total) if total else np.nan
 
     def falls_to(self, level: float) -> float:
-        """The first frequency at which it does, or NaN if it never does."""
+        """The frequency in cycles per mm at which the curve first falls to ``level``, or NaN."""
         below = np.flatnonzero(self.values < level)
         if not len(below) or below[0] == 0:
             return np.nan
@@ -34,7 +35,7 @@ class Curve(NamedTuple):
 
 
 def detrended(squares: Array) -> Array:
-    """Each of (count, rows, columns), less the quadratic surface that fits it best."""
+    """ROIs (count, rows, columns), each minus the quadratic surface that fits it best."""
     y, x = np.indices(squares.shape[1:]).reshape(2, -1) / max(squares.shape[1:])
     basis = np.linalg.qr(np.stack([x**0, x, y, x * x, x * y, y * y], 1)).Q
     flat = squares.reshape(len(squares), -1).astype(np.float64)
@@ -42,7 +43,7 @@ def detrended(squares: Array) -> Array:
 
 
 def noise_power(noise: Array, pixel_mm: PixelSize) -> Array:
-    """From (count, rows, columns) of noise alone, in its unit squared times mm squared.
+    """The 2-D NPS of noise ROIs (count, rows, columns), in their unit squared times mm squared.
 
     Zero frequency is at the centre, and the integral over frequency is the variance.
     """
@@ -51,7 +52,7 @@ def noise_power(noise: Array, pixel_mm: PixelSize) -> Array:
 
 
 def radial(power: Array, pixel_mm: PixelSize) -> Curve:
-    """The mean of a `noise_power` in rings, up to the Nyquist frequency."""
+    """The radial NPS: the mean of a `noise_power` in rings, up to the Nyquist frequency."""
     axes = (
         np.fft.fftshift(np.fft.fftfreq(n, mm)) for n, mm in zip(power.shape, pixel_mm, strict=True)
     )
@@ -62,11 +63,16 @@ def radial(power: Array, pixel_mm: PixelSize) -> Curve:
 
 
 def transfer(image: Array, pixel_mm: PixelSize, centres: Array, radius_mm: float) -> Curve:
-    """From the edges of equal discs at those (row, column) places (Richard et al., 2012)."""
+    """The task-based MTF, from the edges of equal discs (Richard et al., 2012).
+
+    ``centres`` holds each disc's (row, column) in pixels. The curve is 1 at zero frequency.
+    """
     pixel = max(pixel_mm)
     reach, step = min(_REACH * pixel, 0.7 * radius_mm), pixel / _SAMPLES
     places = np.moveaxis(np.indices(image.shape), 0, -1)
-    distances = np.min([np.linalg.norm((places - one) * pixel_mm, axis=-1) for one in centres], 0)
+    distances = np.min(
+        [np.linalg.norm((places - centre) * pixel_mm, axis=-1) for centre in centres], 0
+    )
     near = np.abs(distances - radius_mm) < reach + step
     grid = np.arange(-reach, reach + step / 2, step)
     samples = distances[near] - radius_mm, image[near]

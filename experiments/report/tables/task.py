@@ -17,7 +17,7 @@ from frequencyct.experiments.report.tables.summary import Entry, Summary
 from frequencyct.experiments.store.acquisitions.lesions import marks_of
 from frequencyct.experiments.store.plan import TablePlan
 from frequencyct.metrics import observers
-from frequencyct.metrics.observers import Estimate
+from frequencyct.metrics.observers import ValueWithInterval
 
 Tasks = dict[Entry, Task]
 
@@ -121,7 +121,7 @@ def _transfer(results: Results, planned: TablePlan, columns: list[Summary], task
 
 def _saved(
     results: Results, column: Summary, own: Task, name: str, tasks: Tasks
-) -> Estimate | None:
+) -> ValueWithInterval | None:
     """None without plain FBP at two doses. An end beyond FBP's curve is infinite."""
     curve = {}
     for entry, other in tasks.items():
@@ -143,7 +143,7 @@ def _saved(
     doses, indices = np.array(list(curve.items())).T
     equal = (observers.equivalent_dose(one, doses, indices) for one in own.detection[name][0])
     dose = float(column.condition.dose)
-    return Estimate(
+    return ValueWithInterval(
         *(
             math.inf if one == math.inf else 100 * (1 - dose / one) if one else -math.inf
             for one in equal
@@ -152,7 +152,7 @@ def _saved(
 
 
 def _image_texts(own: Task) -> list[str]:
-    kept = own.kept and Estimate(*(100 * one for one in own.kept))
+    kept = own.kept and ValueWithInterval(*(100 * one for one in own.kept))
     return [
         number(own.noise, ".1f"),
         number(own.noise_frequency, ".3f"),
@@ -161,12 +161,14 @@ def _image_texts(own: Task) -> list[str]:
     ]
 
 
-def _observer_texts(own: Task, name: str, saved: Mapping[str, Estimate | None]) -> list[str]:
+def _observer_texts(
+    own: Task, name: str, saved: Mapping[str, ValueWithInterval | None]
+) -> list[str]:
     index, area = own.detection.get(name, (None, None))
     return [_text(index, ".2f"), _text(area, ".3f"), _text(saved.get(name), ".0f")]
 
 
-def _text(estimate: Estimate | None, style: str) -> str:
+def _text(estimate: ValueWithInterval | None, style: str) -> str:
     if not estimate:
         return NONE
     beyond = {math.inf: "above", -math.inf: "below"}
@@ -174,7 +176,7 @@ def _text(estimate: Estimate | None, style: str) -> str:
     return f"{value} [{low}, {high}]"
 
 
-def _figures(own: Task, saved: Mapping[str, Estimate | None]) -> dict[str, Any]:
+def _figures(own: Task, saved: Mapping[str, ValueWithInterval | None]) -> dict[str, Any]:
     estimates = {"contrast_kept": own.kept}
     for name, (index, area) in own.detection.items():
         estimates |= {f"{name}_d": index, f"{name}_auc": area, f"{name}_dose_saved": saved[name]}
