@@ -21,7 +21,10 @@ _COLUMNS = ["dataset", "split", "patient", "series", "slice", "dose", "seed", "g
 
 
 def export(results: Results, folder: Path, format: str) -> None:
-    """A file that is already there is kept: a user may have added a result to it."""
+    """Write each scan to ``folder`` as an npz or mat file, and list them in index.csv.
+
+    A file that is already there is kept, since a user may have added a result to it.
+    """
     options.require_known("format", format, ("npz", "mat"))
     marker = folder / "index.csv"
     require(

@@ -13,11 +13,12 @@ from frequencyct.registry import Registry
 
 
 def show(registry: Registry) -> None:
+    """Print each method's summary, options, search space, citation and departures."""
     for name, method in sorted(registry.methods.items()):
         declared = options.declared(method).values()
         defaults = {f.name: "?" if f.default is MISSING else f.default for f in declared}
         settings = {"options": defaults | dict(method.budgets.get("fast", {}))}
-        settings |= {f"at {b}": dict(own) for b, own in method.budgets.items() if b != "fast"}
+        settings |= {f"at {b}": dict(values) for b, values in method.budgets.items() if b != "fast"}
         space = [
             f"{k}={('|' if isinstance(v, list) else '..').join(map(spell, v))}"
             for k, v in method.search_space.items()

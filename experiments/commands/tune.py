@@ -14,7 +14,7 @@ import pandas as pd
 
 from frequencyct.errors import InputError, require
 from frequencyct.experiments import console
-from frequencyct.experiments.commands.search import Search
+from frequencyct.experiments.commands.parameter_search import ParameterSearch
 from frequencyct.experiments.commands.session import Session
 from frequencyct.experiments.config import overrides, variants
 from frequencyct.experiments.config.paths import Paths
@@ -30,7 +30,7 @@ from frequencyct.experiments.store.scores import BLANK
 
 
 class Trial(NamedTuple):
-    """``psnr`` is NaN, and there is a ``reason``, unless every cell went well."""
+    """One method with one set of values. If any cell failed, ``psnr`` is NaN, with a ``reason``."""
 
     method: str
     number: int
@@ -40,17 +40,12 @@ class Trial(NamedTuple):
     variant: Variant | None = None
 
 
-def tune(
-    arguments: Sequence[str],
-    paths: Paths,
-    count: int,
-    debug: bool,
-) -> bool:
-    """Returns whether every method had a trial that went well."""
+def tune(arguments: Sequence[str], paths: Paths, count: int, debug: bool) -> bool:
+    """Run ``count`` trials of each method. Returns whether every method had a successful one."""
     session, out = Session(["split=tune", *arguments], paths, debug), paths.out or Path("runs/tune")
     first = session.experiment.tables[:1]
     require(
-        session.paths.data or all(one.dataset == "lung" for one in first[0].columns),
+        session.paths.data or all(column.dataset == "lung" for column in first[0].columns),
         "tune needs --data DIR, with the folders tune/ and test/ in DIR",
     )
     session.experiment = replace(session.experiment, tables=first, view={})
@@ -76,14 +71,14 @@ def tune(
     return _write(Outputs(planner.store, study, out), plan, trials, count) and session.plugins_fine
 
 
-def _searches(session: Session) -> list[tuple[Variant, Search]]:
+def _searches(session: Session) -> list[tuple[Variant, ParameterSearch]]:
     bases = session.experiment.variants
     for name, times in Counter(variant.method for variant in bases).items():
         require(times == 1, f"tune takes one budget, noise and value of each option of {name}")
     searches = []
     for base in bases:
         method = session.registry.create(base.method, base.budget, base.overrides)
-        if (search := Search(method, base.overrides)).space:
+        if (search := ParameterSearch(method, base.overrides)).space:
             searches.append((base, search))
         else:
             console.err.print(
@@ -121,22 +116,22 @@ def _scored(trial: Trial, rows: pd.DataFrame) -> Trial:
 def _write(outputs: Outputs, plan: Plan, trials: list[Trial], count: int) -> bool:
     methods, best, lines = dict.fromkeys(trial.method for trial in trials), {}, []
     for name in methods:
-        own = [trial for trial in trials if trial.method == name]
-        good = [trial for trial in own if not trial.reason]
+        tried = [trial for trial in trials if trial.method == name]
+        good = [trial for trial in tried if not trial.reason]
         if not good:
-            lines.append(f"{name}: no trial went well: {own[0].reason}")
+            lines.append(f"{name}: no trial went well: {tried[0].reason}")
             continue
         top = max(good, key=lambda trial: trial.psnr)
         best[name], chosen = top.values, overrides.spell_all(top.values) or "as it is"
-        start = "its defaults failed" if own[0].reason else f"from {own[0].psnr:.2f}"
-        lost = f" {counted(len(own) - len(good), 'trial')} failed." if good != own else ""
+        start = "its defaults failed" if tried[0].reason else f"from {tried[0].psnr:.2f}"
+        lost = f" {counted(len(tried) - len(good), 'trial')} failed." if good != tried else ""
         lines.append(f"{name}: {top.psnr:.2f} dB, {start}: {chosen}.{lost}")
     scored = {plan.slices[plan.scans[cell.scan].slice][:5] for cell in plan.cells}
     heading = (
         f"The best of {counted(count, 'trial')} a method, by PSNR under protocol={plan.protocol}, "
         f"on {counted(len(scored), 'slice')} of "
         f"{counted(len({where[:3] for where in scored}), 'tuning patient')}, at dose "
-        f"{','.join(dict.fromkeys(str(one.dose) for one in plan.conditions))}."
+        f"{','.join(dict.fromkeys(str(condition.dose) for condition in plan.conditions))}."
     )
     comment = [console.one_line(line) for line in (heading, *lines)]
     table = pd.DataFrame(

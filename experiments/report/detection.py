@@ -24,14 +24,14 @@ OBSERVERS = ("cho", "npw")
 
 
 class Rods(NamedTuple):
-    """Those of one contrast. ``bias`` is in HU."""
+    """The task transfer function of the rods of one contrast, and the bias of their cores in HU."""
 
     transfer: Curve
     bias: float
 
 
 class _Sites(NamedTuple):
-    """One slice's. ``outputs`` is (sites, draws, templates), and ``power`` that of empty sites."""
+    """One slice's sites. ``outputs`` is (sites, draws, templates), and ``power`` is the NPS."""
 
     present: Array
     outputs: Array
@@ -42,13 +42,14 @@ class _Sites(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Task:
-    """What cannot be told is NaN, or is absent.
+class TaskMeasures:
+    """The task-based measures of one method. A measure that cannot be taken is NaN or absent.
 
     Attributes:
-        noise, noise_frequency: The deviation in HU between draws at the empty sites, and the mean
-            frequency of its radial spectrum.
-        power: That spectrum in 2-D and its pixel size, on the first slice.
+        lesions, draws: The number of lesions, and of noise draws of each slice.
+        noise: The standard deviation between draws at the empty sites, in HU.
+        noise_frequency: The mean frequency of the radial NPS there, in 1/mm.
+        power: The first slice's 2-D NPS, and its pixel size.
         bias: The empty sites' mean error in HU.
         kept: The share of a lesion's contrast that is left.
         detection: Each observer's d' and AUC.
@@ -65,21 +66,24 @@ class Task:
     rods: dict[float, Rods]
 
 
-def measure(results: Results, cells: pd.DataFrame) -> Task:
-    every, rods = list[_Sites](), dict[float, Rods]()
-    for index, own in cells.groupby("slice_index"):
+def measure(results: Results, cells: pd.DataFrame) -> TaskMeasures:
+    """Measure one method from its ``cells``, which hold every noise draw of every slice."""
+    by_slice, rods = list[_Sites](), dict[float, Rods]()
+    for index, draws in cells.groupby("slice_index"):
         where = results.plan.slices[index]
-        images = np.stack([results.image(row) for row in own.itertuples()])
+        images = np.stack([results.image(row) for row in draws.itertuples()])
         truth = results.store.read_array("references", where.key)
         marks = marks_of(where)
-        rods |= _rods(where, [one for one in marks if one.kind == "rod"], images.mean(0), truth)
-        if len(sites := [one for one in marks if one.kind == "site"]) > 1:
-            every.append(_sites(where, sites, images, truth))
-    powers = [(one.power, one.pixel_mm) for one in every if one.power is not None]
+        rods |= _rods(where, [mark for mark in marks if mark.kind == "rod"], images.mean(0), truth)
+        if len(sites := [mark for mark in marks if mark.kind == "site"]) > 1:
+            by_slice.append(_sites(where, sites, images, truth))
+    powers = [(found.power, found.pixel_mm) for found in by_slice if found.power is not None]
     variances = [power.mean() / np.prod(pixel_mm) for power, pixel_mm in powers]
-    frequencies = [spectra.radial(*one).mean_frequency for one in powers]
-    noise, frequency = (float(np.mean(one or np.nan)) for one in (variances, frequencies))
-    parts = zip(*(one[:4] for one in every), strict=True) if every else [[np.empty(0)]] * 4
+    frequencies = [spectra.radial(power, pixel_mm).mean_frequency for power, pixel_mm in powers]
+    variance, frequency = (float(np.mean(values or np.nan)) for values in (variances, frequencies))
+    parts = (
+        zip(*(found[:4] for found in by_slice), strict=True) if by_slice else [[np.empty(0)]] * 4
+    )
     present, outputs, lost, shifts = map(np.concatenate, parts)
     present, kept, detection = present.astype(bool), None, {}
     if min(present.sum(), (~present).sum()) >= observers.FEWEST:
@@ -90,15 +94,15 @@ def measure(results: Results, cells: pd.DataFrame) -> Task:
         a, b = outputs[present], outputs[~present]
         ratings = observers.hotelling(a[..., 1:], b[..., 1:]), (a[..., 0], b[..., 0])
         detection = {
-            name: observers.detectability(*one)
-            for name, one in zip(OBSERVERS, ratings, strict=True)
+            name: observers.detectability(*pair)
+            for name, pair in zip(OBSERVERS, ratings, strict=True)
         }
     bias = float(shifts[~present].mean()) if (~present).any() else np.nan
     first = powers[0] if powers else None
-    return Task(
+    return TaskMeasures(
         int(present.sum()),
         cells.seed.nunique(),
-        noise**0.5,
+        variance**0.5,
         frequency,
         first,
         bias,
@@ -132,9 +136,9 @@ def _rods(where: Slice, rods: list[Mark], mean: Array, truth: Array) -> dict[flo
     for rod in rods:
         by_contrast[rod.contrast_hu].append(rod)
     found = {}
-    for contrast, own in by_contrast.items():
-        centres, diameter = np.array([(rod.row, rod.column) for rod in own]), own[0].diameter_mm
-        cores = [rod._replace(diameter_mm=0.7 * diameter, contrast_hu=1) for rod in own]
+    for contrast, alike in by_contrast.items():
+        centres, diameter = np.array([(rod.row, rod.column) for rod in alike]), alike[0].diameter_mm
+        cores = [rod._replace(diameter_mm=0.7 * diameter, contrast_hu=1) for rod in alike]
         bias = np.average(mean - truth, weights=lesions.drawn(cores, mean.shape, where.pixel_mm))
         found[contrast] = Rods(
             spectra.transfer(mean, where.pixel_mm, centres, diameter / 2), float(bias)

@@ -13,10 +13,10 @@ from skimage.transform import downscale_local_mean
 
 from frequencyct.experiments.config.view import WINDOWS, View
 from frequencyct.experiments.report.results import Results
-from frequencyct.experiments.report.shots import Shot
+from frequencyct.experiments.report.shown_scans import ShownScan
 from frequencyct.experiments.report.tables import costs, inference, scores, statistics
 from frequencyct.experiments.report.tables.model import Table
-from frequencyct.experiments.report.tables.summary import Summary
+from frequencyct.experiments.report.tables.summary import ColumnSummary
 from frequencyct.experiments.store.plan import PlannedMetric
 from frequencyct.experiments.store.store import Array
 
@@ -24,17 +24,18 @@ IMAGE_BYTES = 8_000_000
 """Scans join the viewer until their images would take more than this."""
 
 _SIDE = 1024  # Larger images are binned.
-_DOTS = 60  # Patients of one paired difference. More become so many quantiles.
+_DOTS = 60  # The most dots in a chart of paired differences. More patients become quantiles.
 
 
 def html(
     results: Results,
-    summaries: Mapping[str, list[Summary]],
+    summaries: Mapping[str, list[ColumnSummary]],
     tables: Sequence[Table],
-    shots: Sequence[Shot],
+    shown_scans: Sequence[ShownScan],
     view: View,
     pictures: Mapping[str, bytes],
 ) -> str:
+    """The whole page. ``pictures`` has the PNG data of each figure by its name."""
     metrics = statistics.featured(results)
     charts = [
         _chart(
@@ -45,10 +46,10 @@ def html(
         if column.ranked(metric)
     ]
     scans, size = [], 0
-    for shot in shots:
-        scans.append(_scan(shot))
-        own = sum(len(panel["pixels"]) for panel in scans[-1]["panels"])
-        if (size := size + own) + own > IMAGE_BYTES:
+    for shown in shown_scans:
+        scans.append(_scan(shown))
+        scan_bytes = sum(len(panel["pixels"]) for panel in scans[-1]["panels"])
+        if (size := size + scan_bytes) + scan_bytes > IMAGE_BYTES:
             break
     assets = files(__package__)
     data = {
@@ -77,36 +78,40 @@ def html(
 
 
 def packed(image: Array) -> str:
-    """Whole HU as steps from the pixel before, low bytes then high bytes, deflated, in base 64."""
+    """An image as compact text for the viewer, rounded to whole HU.
+
+    It holds the differences between successive pixels: all low bytes and then all high bytes,
+    deflated, in base 64.
+    """
     steps = np.diff(np.rint(image).clip(-16000, 16000).astype(np.int32).ravel(), prepend=0)
     folded = ((steps << 1) ^ (steps >> 31)).astype("<u2")  # Small steps of both signs stay small.
     planes = folded.view(np.uint8).reshape(-1, 2).T.tobytes()
     return base64.b64encode(zlib.compress(planes, 4)).decode()
 
 
-def _scan(shot: Shot) -> dict[str, Any]:
-    factor = math.ceil(max(shot.reference.shape) / _SIDE)
-    rows, columns = (side // factor for side in shot.reference.shape)
+def _scan(shown: ShownScan) -> dict[str, Any]:
+    factor = math.ceil(max(shown.reference.shape) / _SIDE)
+    rows, columns = (side // factor for side in shown.reference.shape)
 
     def panel(name: str, note: str, image: Array) -> dict[str, str]:
         binned = downscale_local_mean(image[: rows * factor, : columns * factor], factor)
         return {"name": name, "note": note, "pixels": packed(binned)}
 
-    panels = [panel(*one) for one in shot.images()]
+    panels = [panel(name, note, image) for name, note, image in shown.images()]
     return {
-        "title": shot.title
+        "title": shown.title
         + f" (binned {factor}x{factor})" * (factor > 1)
-        + " (not HU: scaled to the window)" * bool(shot.brightest),
+        + " (not HU: scaled to the window)" * bool(shown.brightest),
         "rows": rows,
         "columns": columns,
-        "aspect": shot.pixel_mm[0] / shot.pixel_mm[1],
-        "zoom": [value / factor for value in shot.zoom],
+        "aspect": shown.pixel_mm[0] / shown.pixel_mm[1],
+        "zoom": [value / factor for value in shown.zoom],
         "panels": panels,
     }
 
 
 def _chart(
-    title: str, column: Summary, metric: PlannedMetric, against: str | None
+    title: str, column: ColumnSummary, metric: PlannedMetric, against: str | None
 ) -> dict[str, Any]:
     entries, name = list(column.ranked(metric).values()), metric.name
     points = [

@@ -95,7 +95,7 @@ class Results:
         return scan
 
     def measure(self, row: CellRow) -> RoiScorer:
-        """Called on an image of the row's scan, it gives the scores in its ``regions``."""
+        """A function that gives the ROI scores of an image of this row's scan."""
         return self._roi_scorer(self._cell(row).scan)
 
     def acquisition(self, row: CellRow) -> Acquisition:

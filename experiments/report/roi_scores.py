@@ -14,7 +14,7 @@ from frequencyct.units import AIR_HU
 
 
 class RoiScorer(NamedTuple):
-    """How every method's image of where scan is measured. ``air`` is air's value in it."""
+    """Measures every method's image of one scan in the same ROIs. ``air`` is the value of air."""
 
     regions: Regions
     pixel_mm: tuple[float, float]
@@ -22,7 +22,11 @@ class RoiScorer(NamedTuple):
 
     @classmethod
     def of(cls, store: Store, plan: Plan, scans: Scans, index: int) -> "RoiScorer":
-        """Beside PSNR there is a noiseless scan, which shows flat places and edges better."""
+        """Find the ROIs of the scan with that index, where the user has given none.
+
+        If the table also has PSNR, they are sought on the noiseless scan, which shows flat areas
+        and edges better.
+        """
         acquisition, guide = scans.acquisition(index), None
         scan, usual = scans.noisy(index), acquisition.usual_rois(store)
         air, given = AIR_HU * acquisition.has_hu_scale, _given(plan, acquisition.slice)
@@ -48,7 +52,7 @@ def guided(plan: Plan) -> bool:
 
 
 def check(plan: Plan) -> None:
-    """Refuse regions for a patient whom the plan lacks, or that do not fit a slice."""
+    """Refuse ROIs for a patient who is not in the plan, and ROIs that do not fit a slice."""
     for name in {metric.name for metric in plan.metrics} & set(Quality._fields):
         require(not plan.measures_rois, f"ROIs give a column {name}. Give the metric another name.")
     if not plan.regions:

@@ -37,7 +37,7 @@ class Scorer:
         self._files: dict[str, PluginFiles] = {}
 
     def scores(self, cell: Cell, record: Record) -> dict[str, float]:
-        """Each metric's, by its name, and `BLANK`. A cell that has none gets NaN."""
+        """The cell's scores by metric name, and its `BLANK` flag. An absent score is NaN."""
         known = record.get("scores", {}).get(self._protocol, {})
         lacking = [metric for metric in self.metrics if metric.key not in known]
         if lacking and record["status"] == "ok" and "scores" in record:

@@ -1,47 +1,48 @@
 """What a sweep leaves for people: metrics.csv, the tables, report.html and the figures."""
 
 from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
 
 from frequencyct import options
 from frequencyct.errors import require
 from frequencyct.experiments import console
 from frequencyct.experiments.config import view
-from frequencyct.experiments.report import page, roi_scores, shots
+from frequencyct.experiments.report import page, roi_scores, shown_scans
 from frequencyct.experiments.report.results import Results
 from frequencyct.experiments.report.tables import (
     combined,
     costs,
+    detectability,
     latex,
-    regions,
     render,
     reproduction,
+    rois,
     scores,
     statistics,
-    task,
 )
 from frequencyct.experiments.report.tables.model import Table
-from frequencyct.experiments.report.tables.summary import Summary, summarise
+from frequencyct.experiments.report.tables.summary import ColumnSummary, summarise
 from frequencyct.experiments.store.outputs import Outputs
 from frequencyct.experiments.store.plan import Plan, TablePlan
 
 # Any other layout is one of scores.
-_MAKERS = {"cost": costs.table, "regions": regions.table, "combined": combined.table}
+_MAKERS = {"cost": costs.table, "regions": rois.table, "combined": combined.table}
 
 
 def check(plan: Plan) -> None:
     """Refuse names of rows and scans that the plan lacks, before any work."""
     chosen = view.build(plan.view)
+    rows = [plan.shown(row) for table in plan.tables for row in table.rows]
+    titles = {row.title for row in rows}
     for name in filter(None, [chosen.against, *(chosen.figure.methods or ())]):
-        rows = [plan.shown(row) for table in plan.tables for row in table.rows]
-        titles = {one.title for one in rows}
-        options.require_known("row", name, titles | {one.name or one.method for one in rows})
-        alike = sorted({one.title for one in rows if name == (one.name or one.method)})
+        options.require_known("row", name, titles | {row.name or row.method for row in rows})
+        alike = sorted({row.title for row in rows if name == (row.name or row.method)})
         require(
             name != chosen.against or name in titles or len(alike) == 1,
             f"against={name} fits several rows. Give one, in quotes: {'; '.join(alike)}",
         )
-    shots.candidates(plan, chosen.figure)
+    shown_scans.candidates(plan, chosen.figure)
     roi_scores.check(plan)
 
 
@@ -49,22 +50,20 @@ def write(results: Results, study: str, folder: Path | None = None, show: bool =
     """Write that study's files, by default beside its store, and ``show`` its tables."""
     plan, out = results.plan, folder or results.store.out
     chosen, summaries = view.build(plan.view), summarise(results)
-    tasks = task.measure_all(results, summaries)
-    own = [_planned(results, one, summaries[one.name], tasks) for one in plan.tables]
+    tasks = detectability.measure_all(results, summaries)
+    groups = [_tables_of(results, table, summaries[table.name], tasks) for table in plan.tables]
     others = (
         reproduction.table(results, summaries),
         statistics.table(results, summaries, chosen.against),
     )
-    tables = [table for some in own for table in some] + [
-        one for one in others if one and one.blocks
-    ]
+    tables = [*chain(*groups), *(table for table in others if table and table.blocks)]
     texts = {"metrics.csv": render.csv_text(results.rows), "tables/all.tex": latex.document(tables)}
     for table in tables:
         texts[f"tables/{table.stem}.md"] = render.markdown(table)
         texts[f"tables/{table.stem}.tex"] = latex.table(table)
         texts[f"tables/{table.stem}.csv"] = render.csv_text(table.frame)
-    picked = shots.choose(results, summaries, chosen.figure)
-    files = _physics(results, summaries, picked, tasks)
+    picked = shown_scans.choose(results, summaries, chosen.figure)
+    files = _quality_figures(results, summaries, picked, tasks)
     pictures = {Path(name).stem: data for name, data in files.items() if name.endswith(".png")}
     texts["report.html"] = page.html(results, summaries, tables, picked, chosen, pictures)
     files = {name: text.encode(errors="backslashreplace") for name, text in texts.items()} | files
@@ -75,9 +74,9 @@ def write(results: Results, study: str, folder: Path | None = None, show: bool =
     outputs = Outputs(results.store, study, out)
     outputs.replace_report(files)
     if show:
-        for some, planned in zip(own, plan.tables, strict=True):
+        for group, planned in zip(groups, plan.tables, strict=True):
             aside = planned.traits.costs or _only_for_doses(plan, planned)
-            for table in some if planned.name.isdecimal() or not aside else ():
+            for table in group if planned.name.isdecimal() or not aside else ():
                 render.show(table)
         written = dict.fromkeys(name.partition("/")[0] for name in files)
         console.out.print(f"\nWrote {', '.join(written)} in {out}.")
@@ -88,32 +87,38 @@ def write(results: Results, study: str, folder: Path | None = None, show: bool =
 
 
 def _only_for_doses(plan: Plan, planned: TablePlan) -> bool:
-    """Whether it is FBP's curve, from which the other tables read their saved doses."""
+    """Whether the table is only FBP by dose, which other tables need for their dose savings."""
     methods = {plan.variants[row.variant].method for row in planned.rows}
     return planned.traits.lesions and methods == {"fbp"} and planned is not plan.tables[0]
 
 
-def _planned(
-    results: Results, planned: TablePlan, columns: list[Summary], tasks: task.Tasks
+def _tables_of(
+    results: Results,
+    planned: TablePlan,
+    columns: list[ColumnSummary],
+    tasks: detectability.MeasuresByEntry,
 ) -> list[Table]:
     if planned.traits.lesions:
-        return task.tables(results, planned, columns, tasks)
+        return detectability.tables(results, planned, columns, tasks)
     return [_MAKERS.get(planned.layout, scores.table)(results, planned, columns)]
 
 
-def _physics(
+def _quality_figures(
     results: Results,
-    summaries: Mapping[str, list[Summary]],
-    picked: list[shots.Shot],
-    tasks: task.Tasks,
+    summaries: Mapping[str, list[ColumnSummary]],
+    picked: list[shown_scans.ShownScan],
+    tasks: detectability.MeasuresByEntry,
 ) -> dict[str, bytes]:
-    """The figures that belong to tables of regions and of tasks."""
+    """The figures of ROIs, of the NPS and of the task transfer function."""
     shown = picked if results.plan.measures_rois else []
     if not (shown or tasks):
         return {}
-    from frequencyct.experiments.report import figures, physics
+    from frequencyct.experiments.report import figures, quality_figures
 
-    columns = [column for own in summaries.values() for column in own]
+    columns = list(chain(*summaries.values()))
     return figures.files(
-        lambda: (physics.of_regions(shown) if shown else {}) | physics.of_task(columns, tasks)
+        lambda: (
+            (quality_figures.of_rois(shown) if shown else {})
+            | quality_figures.of_task(columns, tasks)
+        )
     )

@@ -84,15 +84,15 @@ def denoise(request: Request, arguments: Sequence[str], debug: bool = False) -> 
     if measured:
         given = Projections(source, scan_files.scanner(request.geometry, scanner))
         recipe = keys.digest(recipe, asdict(given.scanner) | {"folder": ""}, given.angles)
-        task = of_projections(given, target, request.projections, device)
+        workload = of_projections(given, target, request.projections, device)
     elif is_array:
-        task = images.of_array(source, target, settings, device)
+        workload = images.of_array(source, target, settings, device)
     else:
         how = f"Denoised by frequencyct {devices.versions().get('frequencyct')} with {method.name}"
-        task = images.of_series(source, target, settings, device, how, recipe)
+        workload = images.of_series(source, target, settings, device, how, recipe)
     try:
         with writing_to(target.absolute().parent):
-            running.run(task, method, recipe, settings.seed, target, request.overwrite)
+            running.run(workload, method, recipe, settings.seed, target, request.overwrite)
     except Declined as reason:
         raise InputError(f"{method.name} cannot denoise {source}: {reason}") from None
     except running.Failed as failure:

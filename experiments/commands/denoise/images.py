@@ -1,4 +1,4 @@
-"""Reconstructed images as a task: DICOM and volume files, or NumPy and TIFF slices."""
+"""Reconstructed images as a workload: DICOM and volume files, or NumPy and TIFF slices."""
 
 import math
 from collections import defaultdict
@@ -14,7 +14,7 @@ import torch
 from frequencyct import keys
 from frequencyct.errors import require
 from frequencyct.experiments import console
-from frequencyct.experiments.commands.denoise.task import Output, Results, Task, Volume
+from frequencyct.experiments.commands.denoise.workload import GetResult, Output, Volume, Workload
 from frequencyct.io import (
     arrays,
     dicom_file,
@@ -66,10 +66,11 @@ class ImageOptions:
 
 def of_series(
     source: Path, target: Path, given: ImageOptions, device: Device, how: str, key: str
-) -> Task:
-    """A folder's results have their sources' names, under ``target``, and their units.
+) -> Workload:
+    """The workload for DICOM and volume files.
 
-    ``how`` describes the method in the files' headers, and new DICOM UIDs follow from ``key``.
+    A folder's results go under ``target``, with the names and units of their sources. ``how``
+    describes the method in the files' headers, and new DICOM UIDs follow from ``key``.
     """
     rescale = given.rescale
     catalog = find_series(source, pixel_mm=given.pixel_mm, **asdict(rescale))
@@ -89,12 +90,12 @@ def of_series(
     def scan(v: int, index: int) -> Scan:
         return _scan(pixels(v)[index], every[v].pixel_mm, device)
 
-    def write_slice(v: int, index: int, path: Path, get: Results) -> None:
+    def write_slice(v: int, index: int, path: Path, get: GetResult) -> None:
         result = _kept_slice(pixels(v)[index], get(v, index, "image"))
         shape = arrays.open_array(every[v].files[index]).shape
         arrays.write_array(path, rescale.from_hu(result).reshape(shape))
 
-    def write_whole(path: Path, get: Results) -> None:
+    def write_whole(path: Path, get: GetResult) -> None:
         arrays.write_array(path, rescale.from_hu(_kept(pixels(0), get)))
 
     stacks = [Volume(series.positions_mm, partial(scan, v)) for v, series in enumerate(every)]
@@ -106,7 +107,7 @@ def of_series(
     sources = [*places, *(data for volume in opened.values() for data in volume.files[1:])]
     if target.suffix.lower() in arrays.WRITTEN:
         require(len(every) == 1, f"{source} holds {len(every)} series: make OUTPUT a folder")
-        return Task(sources, stacks, [Output(target, write_whole)])
+        return Workload(sources, stacks, [Output(target, write_whole)])
     outputs = []
     for file, slices in places.items():
         named, (v, index) = _target(source, file, target), slices[0]
@@ -118,11 +119,11 @@ def of_series(
         else:
             frames, uid = _frames(file, slices), keys.digest(key, every[v].uid)
             outputs.append(Output(named, partial(_write_dicom, frames, slices, rescale, how, uid)))
-    return Task(sources, stacks, outputs)
+    return Workload(sources, stacks, outputs)
 
 
-def of_array(source: Path, target: Path, given: ImageOptions, device: Device) -> Task:
-    """One slice, or a stack of them. Other units than HU must have air at 0."""
+def of_array(source: Path, target: Path, given: ImageOptions, device: Device) -> Workload:
+    """The workload for an array of one slice or a stack. Other units than HU need air at 0."""
     pixel_mm, in_hu, rescale = given.pixel_mm, given.units == "hu", given.rescale
     require(
         pixel_mm,
@@ -145,7 +146,7 @@ def of_array(source: Path, target: Path, given: ImageOptions, device: Device) ->
             f"{source} has values from {values.min():g} to {values.max():g}, which do not look "
             f"like HU. {hounsfield.REMEDY} For units with air at 0, give units=other.",
         )
-    # Methods are at home with a body's attenuation, so other units are scaled to that.
+    # Methods expect the attenuation of a body, so other units are scaled to that.
     unit = 1.0 if in_hu else float(np.quantile(values[:: len(values) // 8 + 1], 0.99)) / MU_WATER
     require(unit > 0, f"{source} is mostly 0 or less, so it holds nothing to denoise")
 
@@ -154,13 +155,13 @@ def of_array(source: Path, target: Path, given: ImageOptions, device: Device) ->
             return _scan(np.where(filled(values[index]), AIR_HU, values[index]), pixel_mm, device)
         return _scan(values[index] / unit, pixel_mm, device, None)
 
-    def write(path: Path, get: Results) -> None:
+    def write(path: Path, get: GetResult) -> None:
         results = rescale.from_hu(_kept(values, lambda *place: get(*place) * unit))
         np.copyto(results, slices, where=in_hu and filled(values))
         arrays.write_array(path, np.moveaxis(results, 0, axis).reshape(stored.shape))
 
     sources = arrays.tiffs_in(source) if source.is_dir() else [source]
-    return Task(sources, [Volume(range(len(values)), scan)], [Output(target, write)])
+    return Workload(sources, [Volume(range(len(values)), scan)], [Output(target, write)])
 
 
 def require_array_target(target: Path) -> None:
@@ -216,7 +217,7 @@ def _scan(
     return ImageScan(torch.tensor(hu, dtype=torch.float32, device=device), geometry, mu_water)
 
 
-def _kept(given: Pixels, get: Results, volume: int = 0) -> Pixels:
+def _kept(given: Pixels, get: GetResult, volume: int = 0) -> Pixels:
     """A volume's results, with the given values outside each slice's circle."""
     return np.stack([_kept_slice(hu, get(volume, k, "image")) for k, hu in enumerate(given)])
 
@@ -265,7 +266,7 @@ def _write_dicom(
     how: str,
     key: str,
     path: Path,
-    get: Results,
+    get: GetResult,
 ) -> None:
     results = [get(*place, "image") for place in slices]
     dicom_writer.write_derived(path, frames, results, how, key, rescale)
@@ -279,7 +280,7 @@ def _write_volume(
     how: str,
     part: Path,
     path: Path,
-    get: Results,
+    get: GetResult,
 ) -> None:
     values = volumes.with_slices(file, _kept(pixels(volume), get, volume), rescale)
     file.write_like(path, values, f"For research. {how}", part)

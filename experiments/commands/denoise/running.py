@@ -1,4 +1,4 @@
-"""Running a task so that it can be interrupted, and so that no result appears unfinished."""
+"""Running a workload so that it can be interrupted, and so that no result appears unfinished."""
 
 import shutil
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from frequencyct import calls, file_reads, keys
 from frequencyct.denoiser import Denoiser, Fitted
 from frequencyct.errors import Declined, InputError, one_line, require
 from frequencyct.experiments import console
-from frequencyct.experiments.commands.denoise.task import Task, Volume
+from frequencyct.experiments.commands.denoise.workload import Volume, Workload
 from frequencyct.experiments.run import resources
 from frequencyct.experiments.store.files import write_atomically
 from frequencyct.experiments.store.picks import adjacent
@@ -26,65 +26,67 @@ from frequencyct.stacks import Stack
 
 
 class Failed(Exception):
-    """The method raised."""
+    """The method raised an exception."""
 
 
 def run(
-    task: Task, method: Denoiser, recipe: str, seed: int, target: Path, overwrite: bool
+    workload: Workload, method: Denoiser, recipe: str, seed: int, target: Path, overwrite: bool
 ) -> None:
-    """Finished slices wait in a hidden folder beside ``target`` until every file is written.
+    """Denoise every slice, and write the outputs.
 
-    They serve a later run only if ``recipe`` and the contents of every source are the same.
+    Finished slices wait in a hidden folder beside ``target`` until every file is written. A later
+    run reuses them only if ``recipe`` and the contents of every source are the same.
     """
     resources.keep_freed_memory()
     work = target.absolute().parent / f".{target.absolute().name}.unfinished"
     files = PluginFiles(work, type(method))
     version = files.version()
     key = keys.digest(
-        recipe, version, task.sources, [output.target.name for output in task.outputs]
+        recipe, version, workload.sources, [output.target.name for output in workload.outputs]
     )
     moving = work / f"{key}.moving"  # From then on, the targets are this run's own.
-    _check_targets(task, overwrite or moving.exists())
+    _check_targets(workload, overwrite or moving.exists())
     records = Records(work)
 
     def place(v: int, index: int) -> str:
         return keys.digest(key, v, index)
 
     every = [
-        (v, k) for v, volume in enumerate(task.volumes) for k in range(len(volume.positions_mm))
+        (v, k) for v, volume in enumerate(workload.volumes) for k in range(len(volume.positions_mm))
     ]
-    left = [one for one in every if records.record(place(*one))["status"] != "ok"]
+    left = [(v, k) for v, k in every if records.record(place(v, k))["status"] != "ok"]
     console.err.print(
         f"{method.name} on {console.counted(len(every), 'slice')}, {len(left):,} to run."
     )
-    fitted = lru_cache(maxsize=1)(lambda v: _fit(method, task.volumes[v], keys.digest(seed, v)))
+    fitted = lru_cache(maxsize=1)(lambda v: _fit(method, workload.volumes[v], keys.digest(seed, v)))
     for v, index in track(
         left, "", console=console.err, transient=True, disable=not console.err.is_terminal
     ):
-        scan = _scan(task.volumes[v], index, "stack" in method.needs)
+        scan = _scan(workload.volumes[v], index, "stack" in method.needs)
         try:
             with files.noting(method, version):
                 call = partial(calls.denoise, method, scan, keys.digest(seed, v, index), fitted(v))
-                results = _with_sinogram(call, scan) if task.sinograms else {"image": call()}
+                results = _with_sinogram(call, scan) if workload.sinograms else {"image": call()}
         except (Declined, InputError):
             raise
         except Exception as error:
             raise Failed(one_line(error)) from error
         records.write(place(v, index), {"status": "ok"}, {}, **results)
-    staged = [work / f"{k}-{one.target.name[-40:]}" for k, one in enumerate(task.outputs)]
-    for output, path in zip(task.outputs, staged, strict=True):
+    staged = [work / f"{k}-{output.target.name[-40:]}" for k, output in enumerate(workload.outputs)]
+    for output, path in zip(workload.outputs, staged, strict=True):
         output.write(path, lambda v, index, name: records.array(place(v, index), name))
-    _check_targets(task, overwrite or moving.exists())
+    _check_targets(workload, overwrite or moving.exists())
     write_atomically(moving, b"")
-    for output, path in zip(task.outputs, staged, strict=True):
+    for output, path in zip(workload.outputs, staged, strict=True):
         output.target.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(path, output.target)
     shutil.rmtree(work)
 
 
-def _check_targets(task: Task, overwrite: bool) -> None:
-    targets, sources = [one.target for one in task.outputs], {one.resolve() for one in task.sources}
-    require(len({one.resolve() for one in targets}) == len(targets), "two results have one name")
+def _check_targets(workload: Workload, overwrite: bool) -> None:
+    targets = [output.target for output in workload.outputs]
+    sources = set(map(Path.resolve, workload.sources))
+    require(len(set(map(Path.resolve, targets))) == len(targets), "two results have one name")
     for target in targets:
         require(
             target.resolve() not in sources, f"{target} is the input itself. Give another name."
@@ -117,7 +119,7 @@ def _scan(volume: Volume, index: int, stacked: bool) -> Scan:
 
 
 def _with_sinogram(call: Callable[[], np.ndarray], scan: Scan) -> dict[str, np.ndarray]:
-    """A method's projections are those from whose plain reconstruction it takes its result."""
+    """The method's image, and the sinogram of which that image is the plain reconstruction."""
     last: list[torch.Tensor] = []
     reconstruct = scan.reconstruct
 

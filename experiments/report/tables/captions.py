@@ -2,25 +2,29 @@
 
 from collections.abc import Callable, Sequence
 from itertools import groupby
+from operator import attrgetter
 
 from frequencyct.experiments.config.overrides import spell_all
 from frequencyct.experiments.console import counted
 from frequencyct.experiments.report.results import Results
 from frequencyct.experiments.report.tables import inference
-from frequencyct.experiments.report.tables.summary import CONVERGED_DB, Entry, Summary
+from frequencyct.experiments.report.tables.summary import CONVERGED_DB, ColumnSummary, Entry
 from frequencyct.experiments.store.plan import FITTED, Plan, PlannedMetric, Variant
 from frequencyct.metrics import PROTOCOLS
 from frequencyct.metrics.scale import UNCHANGED
 
 _KINDS = 4  # Of thickness and kernel that a caption lists.
-_UNSETTLED = (
+_UNCONVERGED = (
     f"not ranked, since no run of half the steps shows convergence to within {CONVERGED_DB} dB"
 )
 
 
-def setting(results: Results, columns: Sequence[Summary], scored: bool = True) -> str:
-    """Dataset, slices, patients, dose, photons, scanner, budget and, if ``scored``, protocol."""
-    by_dataset: dict[tuple[str, str], list[Summary]] = {}
+def setting(results: Results, columns: Sequence[ColumnSummary], scored: bool = True) -> str:
+    """The caption's sentences on the data, dose, photons, scanner, budget and protocol.
+
+    The protocol is named only if the table is ``scored`` against a ground truth.
+    """
+    by_dataset: dict[tuple[str, str], list[ColumnSummary]] = {}
     scanners: dict[Callable[[str], str], dict[str, None]] = {}
     for column in columns:
         by_dataset.setdefault((column.about.name, column.condition.kind), []).append(column)
@@ -36,14 +40,16 @@ def setting(results: Results, columns: Sequence[Summary], scored: bool = True) -
     return " ".join([*parts, f"Budget {budgets}."])
 
 
-def notes(columns: Sequence[Summary]) -> list[str]:
-    """On budgets that mean nothing, absent data, named variants, and cells that are amiss."""
-    variants = [entry.variant for one in columns for entry in one.entries]
+def notes(columns: Sequence[ColumnSummary]) -> list[str]:
+    """The notes of every table: on the smoke budget, absent data, variants and failed cells."""
+    variants = [entry.variant for column in columns for entry in column.entries]
     found = ["MEANINGLESS SCORES: budget=smoke only checks that the code runs."] * any(
         variant.budget == "smoke" for variant in variants
     )
     found += [
-        f"{one.about.title} is absent: {one.column.absent}" for one in columns if one.column.absent
+        f"{column.about.title} is absent: {column.column.absent}"
+        for column in columns
+        if column.column.absent
     ]
     found += [note for column in columns for note in column.about.notes]
     found += [
@@ -51,54 +57,61 @@ def notes(columns: Sequence[Summary]) -> list[str]:
         for column in columns
         if column.blank
     ]
-    clean = {one.title: None for one in variants if one.trained_on == "clean-pairs"}
+    clean = {variant.title: None for variant in variants if variant.trained_on == "clean-pairs"}
     found += [f"Trained with clean data, so not self-supervised: {', '.join(clean)}."] * bool(clean)
     meanings = _meanings(variants)
     found += [f"{'; '.join(meanings)}."] * bool(meanings)
-    for one in columns:
-        amiss: dict[str, dict[str, None]] = {}
-        for entry in (*one.entries, *one.aside):
-            unsettled = entry.has("psnr") and not one.converged(entry)
-            for note in _amiss(entry) + [_UNSETTLED] * unsettled:
-                amiss.setdefault(note, {})[entry.variant.title] = None
-        found += [f"{', '.join(who)} on {one.title}: {note}." for note, who in amiss.items()]
+    for column in columns:
+        problems: dict[str, dict[str, None]] = {}
+        for entry in (*column.entries, *column.aside):
+            unconverged = entry.has("psnr") and not column.converged(entry)
+            for note in _problems(entry) + [_UNCONVERGED] * unconverged:
+                problems.setdefault(note, {})[entry.variant.title] = None
+        found += [f"{', '.join(who)} on {column.title}: {note}." for note, who in problems.items()]
     return list(dict.fromkeys(found))
 
 
 def _meanings(variants: Sequence[Variant]) -> list[str]:
-    """Each name once, with the options that all its rows share. Their labels have the rest."""
+    """What each variant's name stands for: its method, and the options that its rows share."""
     shared: dict[tuple[str, str], dict[str, object]] = {}
-    for one in (one for one in variants if one.name):
-        so_far = shared.get((one.name, one.method), one.overrides)
-        shared[one.name, one.method] = dict(o for o in so_far.items() if o in one.overrides.items())
+    for variant in filter(attrgetter("name"), variants):
+        so_far = shared.get((variant.name, variant.method), variant.overrides)
+        shared[variant.name, variant.method] = dict(
+            o for o in so_far.items() if o in variant.overrides.items()
+        )
     return [
-        f"{name} is {method} {spell_all(own)}".strip() for (name, method), own in shared.items()
+        f"{name} is {method} {spell_all(overrides)}".strip()
+        for (name, method), overrides in shared.items()
     ]
 
 
-def of_scores(results: Results, columns: Sequence[Summary]) -> list[str]:
-    """On a fitted FBP row, on controls that win, on absent scores, and on too few patients."""
-    with_fbp = [one for one in columns if any(e.variant.method == "fbp" for e in one.entries)]
-    fitted = {one.about.title: None for one in with_fbp if one.column.basis.startswith(FITTED)}
+def of_scores(results: Results, columns: Sequence[ColumnSummary]) -> list[str]:
+    """The notes on scores: a fitted FBP row, controls that win, absent scores, few patients."""
+    with_fbp = [
+        column for column in columns if any(e.variant.method == "fbp" for e in column.entries)
+    ]
+    fitted = {
+        column.about.title: None for column in with_fbp if column.column.basis.startswith(FITTED)
+    }
     found = [
         f"On {', '.join(fitted)} the FBP row was fitted: the photon count was chosen to match the "
         "published one, so their agreement is no finding."
     ] * bool(fitted)
-    for one in columns:
-        found += _winning_control(one)
+    for column in columns:
+        found += _winning_control(column)
         found += [
-            f"On {one.title}, the control {entry.variant.title} scores {entry.mean.psnr:.2f} dB."
-            for entry in one.aside
+            f"On {column.title}, the control {entry.variant.title} scores {entry.mean.psnr:.2f} dB."
+            for entry in column.aside
             if entry.has("psnr")
         ]
-        found += [note for metric in results.scorer.chosen for note in _of_metric(one, metric)]
+        found += [note for metric in results.scorer.chosen for note in _of_metric(column, metric)]
     failures = results.scorer.failures.items()
     return (
         found + [f"The metric {name} failed: {why}." for name, why in failures] + too_few(columns)
     )
 
 
-def _of_metric(column: Summary, metric: PlannedMetric) -> list[str]:
+def _of_metric(column: ColumnSummary, metric: PlannedMetric) -> list[str]:
     name, found = metric.name, []
     done = [entry for entry in column.entries if entry.status == "ok"]
     if undefined := {entry.variant.title: None for entry in done if not entry.has(name)}:
@@ -115,16 +128,17 @@ def _of_metric(column: Summary, metric: PlannedMetric) -> list[str]:
     return found
 
 
-def too_few(columns: Sequence[Summary]) -> list[str]:
+def too_few(columns: Sequence[ColumnSummary]) -> list[str]:
+    """A note on the datasets that have too few patients for statistical tests."""
     few = {
-        f"{one.about.title} has {counted(one.patients, 'patient')}": None
-        for one in columns
-        if 0 < one.patients < inference.FEWEST
+        f"{column.about.title} has {counted(column.patients, 'patient')}": None
+        for column in columns
+        if 0 < column.patients < inference.FEWEST
     }
     return [f"{'; '.join(few)}: too few to test, which takes {inference.FEWEST}."] * bool(few)
 
 
-def _dataset(plan: Plan, columns: list[Summary]) -> str:
+def _dataset(plan: Plan, columns: list[ColumnSummary]) -> str:
     title = columns[0].about.title
     if not columns[0].entries:
         return f"{title}: absent."
@@ -133,20 +147,24 @@ def _dataset(plan: Plan, columns: list[Summary]) -> str:
     text = f"{title}: {counted(len(slices), 'slice')} of "
     text += counted(columns[0].patients, f"{cells.split.iloc[0]} patient".strip())
     kinds = sorted(
-        {f"{one.thickness_mm:g} mm {one.kernel}".strip() for one in slices if one.thickness_mm}
+        {
+            f"{where.thickness_mm:g} mm {where.kernel}".strip()
+            for where in slices
+            if where.thickness_mm
+        }
     )
     if kinds:
         text += (
             f" ({', '.join(kinds) if len(kinds) <= _KINDS else 'of mixed thickness and kernel'})"
         )
-    for (_, basis), own in groupby(
+    for (_, basis), group in groupby(
         columns, lambda c: (c.condition.simulation["photons"], c.column.basis)
     ):
-        text += f", {columns[0].kind.dose_caption([column.condition for column in own], basis)}"
+        text += f", {columns[0].kind.dose_caption([column.condition for column in group], basis)}"
     return f"{text}{_training(plan, columns)}."
 
 
-def _training(plan: Plan, columns: list[Summary]) -> str:
+def _training(plan: Plan, columns: list[ColumnSummary]) -> str:
     """The training set, and how much of it each fit saw, where that is not all."""
     entries = [entry for column in columns for entry in column.entries]
     trained = [entry for entry in entries if entry.cells.fit_scope.iloc[0] == "training-set"]
@@ -169,17 +187,17 @@ def _training(plan: Plan, columns: list[Summary]) -> str:
     )
 
 
-def _amiss(entry: Entry) -> list[str]:
-    own, found = entry.cells, []
-    for status, cells in own[own.status != "ok"].groupby("status"):
+def _problems(entry: Entry) -> list[str]:
+    found, total = [], counted(len(entry.cells), "cell")
+    for status, cells in entry.cells[entry.cells.status != "ok"].groupby("status"):
         reason = f" ({cells.reason.iloc[0]})" if cells.reason.iloc[0] else ""
-        found.append(f"{len(cells)} of {counted(len(own), 'cell')} {status}{reason}")
-    if not entry.variant.control and (unchanged := int((own.change < UNCHANGED).sum())):
-        found.append(f"output nearly equals input in {unchanged} of {counted(len(own), 'cell')}")
+        found.append(f"{len(cells)} of {total} {status}{reason}")
+    if not entry.variant.control and (unchanged := int((entry.cells.change < UNCHANGED).sum())):
+        found.append(f"output nearly equals input in {unchanged} of {total}")
     return found
 
 
-def _winning_control(column: Summary) -> list[str]:
+def _winning_control(column: ColumnSummary) -> list[str]:
     """The best control, and each that does no denoising at all, with the methods that they beat."""
     psnr = {e: e.mean.psnr for e in (*column.entries, *column.aside) if e.has("psnr")}
     controls = sorted((e for e in psnr if e.variant.control), key=lambda entry: -psnr[entry])

@@ -7,16 +7,24 @@ import pandas as pd
 
 from frequencyct.experiments.report.results import Results
 from frequencyct.experiments.report.tables import captions, scores
-from frequencyct.experiments.report.tables.model import NONE, Block, Group, Table, TableCell, cells
-from frequencyct.experiments.report.tables.summary import Entry, Summary
+from frequencyct.experiments.report.tables.model import (
+    NONE,
+    Block,
+    Group,
+    Table,
+    TableCell,
+    batched,
+    cells,
+)
+from frequencyct.experiments.report.tables.summary import ColumnSummary, Entry
 from frequencyct.experiments.store.plan import TablePlan
 
 _ABREAST = 7
 _ROWS = ("Time (s)", "of which a shared fit (s)", "Parameters (M)", "Memory (GB)", "Cells timed")
 
 
-class Cost(NamedTuple):
-    """One row's, on one kind of hardware. ``seconds`` is NaN if its fit ran on another."""
+class MethodCost(NamedTuple):
+    """A row's cost on one kind of hardware. ``seconds`` is NaN if its fit ran on another kind."""
 
     hardware: str
     seconds: float
@@ -27,28 +35,33 @@ class Cost(NamedTuple):
     warm: bool
 
 
-def of(entry: Entry) -> list[Cost]:
-    """A process's first cell of a method pays for imports and compiling, so others are taken."""
+def of(entry: Entry) -> list[MethodCost]:
+    """The entry's cost on each kind of hardware.
+
+    A process's first cell of a method includes imports and compiling, so it counts only if there is
+    no other.
+    """
     found = []
-    for hardware, own in entry.cells.dropna(subset="seconds").groupby("hardware", sort=False):
-        warm = own[~own["first"].astype(bool)]
-        own = warm if len(warm) else own
-        here = own[own.fit_hardware.isin(["", hardware])]
+    for hardware, timed in entry.cells.dropna(subset="seconds").groupby("hardware", sort=False):
+        warm = timed[~timed["first"].astype(bool)]
+        timed = warm if len(warm) else timed
+        here = timed[timed.fit_hardware.isin(["", hardware])]
         fit = float(here.fit_seconds.mean())
         seconds = (here.seconds + here.fit_seconds.fillna(0)).mean()
-        size = own.parameters.max(), own.own_memory_mb.max()
-        found.append(Cost(hardware, seconds, fit, *size, len(here), bool(len(warm))))
+        size = timed.parameters.max(), timed.own_memory_mb.max()
+        found.append(MethodCost(hardware, seconds, fit, *size, len(here), bool(len(warm))))
     return found
 
 
-def table(results: Results, planned: TablePlan, columns: list[Summary]) -> Table:
+def table(results: Results, planned: TablePlan, columns: list[ColumnSummary]) -> Table:
+    """The cost of each method in the table's only column."""
     (column,) = columns
     every = [(entry, cost) for entry in column.entries for cost in of(entry)]
     names = Group("", ["Method"], [cells(name) for name in _ROWS])
     blocks = []
     for hardware in {cost.hardware: None for _, cost in every}:
-        own = [(entry, cost) for entry, cost in every if cost.hardware == hardware]
-        for some in (own[k : k + _ABREAST] for k in range(0, len(own), _ABREAST)):
+        on_hardware = [(entry, cost) for entry, cost in every if cost.hardware == hardware]
+        for some in batched(on_hardware, _ABREAST):
             rows = [list(row) for row in zip(*(_texts(cost) for _, cost in some), strict=True)]
             header = [entry.variant.title for entry, _ in some]
             blocks.append(Block(names, [Group(hardware, header, rows)], wide=True))
@@ -68,9 +81,9 @@ def table(results: Results, planned: TablePlan, columns: list[Summary]) -> Table
         "There is no timing for": [entry for entry in column.entries if not of(entry)],
     }
     notes = captions.notes(columns) + [
-        f"{text} {', '.join({entry.variant.title: None for entry in own})}."
-        for text, own in remarks.items()
-        if own
+        f"{text} {', '.join({entry.variant.title: None for entry in entries})}."
+        for text, entries in remarks.items()
+        if entries
     ]
     records = [
         (
@@ -84,19 +97,19 @@ def table(results: Results, planned: TablePlan, columns: list[Summary]) -> Table
         for entry, cost in every
     ]
     frame = pd.DataFrame(
-        records, columns=["dataset", "dose", "method", "variant", "budget", *Cost._fields]
+        records, columns=["dataset", "dose", "method", "variant", "budget", *MethodCost._fields]
     )
     return Table(planned.stem, scores.title(planned), caption, notes, blocks, frame)
 
 
 def rounded(value: float) -> str:
-    """To three digits, or to a whole number."""
+    """The value with three significant digits or as a whole number, or a dash unless above 0."""
     if not value > 0:
         return NONE
     return f"{value:,.{min(max(2 - math.floor(math.log10(value)), 0), 4)}f}"
 
 
-def _texts(cost: Cost) -> list[TableCell]:
+def _texts(cost: MethodCost) -> list[TableCell]:
     values = cost.seconds, cost.fit_seconds, cost.parameters / 1e6
     memory = NONE if math.isnan(cost.memory_mb) else f"{cost.memory_mb / 1e3:.2f}"
     return cells(*map(rounded, values), memory, str(cost.cells))

@@ -38,14 +38,17 @@ def interval(values: pd.Series) -> tuple[float, float]:
 
 
 def holm(p: NDArray[np.float64]) -> NDArray[np.float64]:
-    """SciPy has none, and statsmodels' runs the garbage collector, at 0.2 s a call."""
+    """The p-values with Holm's correction.
+
+    SciPy has no such function, and that of statsmodels runs the garbage collector on every call.
+    """
     order = np.argsort(p)
     steps = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
     return np.minimum(steps, 1)[np.argsort(order)]
 
 
 def paired(scores: pd.DataFrame, reference: int, log_scale: bool = False) -> dict[int, Paired]:
-    """Each other column against that one, as one family under Holm's correction."""
+    """Paired t-tests of each column against ``reference``, with Holm's correction over all."""
     if len(scores) < FEWEST or scores.shape[1] < 2:
         return {}
     tests = _differences(scores, reference)

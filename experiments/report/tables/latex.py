@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from frequencyct.experiments.console import one_line
-from frequencyct.experiments.report.tables.model import TIED, Block, Table
+from frequencyct.experiments.report.tables.model import TIED, Block, Table, batched
 
 _LINES = 64  # That a page holds.
 _ROWS = 36  # Of one tabular.
@@ -29,7 +29,10 @@ _FIT = (
 
 
 def escape(text: str) -> str:
-    """pdfLaTeX stops at other scripts than Latin, so those become code points."""
+    """The text as LaTeX.
+
+    Letters of other scripts than Latin would stop pdfLaTeX, so they become code points.
+    """
     letters = (
         _LETTERS.get(letter, letter if _in_latin_fonts(letter) else f"(U+{ord(letter):04X})")
         for letter in one_line(text)
@@ -37,18 +40,19 @@ def escape(text: str) -> str:
     return "".join(letters).replace("--", "-{}-")
 
 
-def table(one: Table) -> str:
-    """One float, or several where a page could not hold it."""
-    title = one.title.partition(". ")[2] if one.title.startswith("Table ") else one.title
-    caption = f"{title + '. ' if title else ''}{one.caption}"
+def table(content: Table) -> str:
+    """The table as one LaTeX float, or as several if a page cannot hold it."""
+    title = (
+        content.title.partition(". ")[2] if content.title.startswith("Table ") else content.title
+    )
+    caption = f"{title + '. ' if title else ''}{content.caption}"
     pieces = [
         ("\n".join(_tabular(block, rows)), len(rows) + 4)
-        for block in one.blocks
-        for start in range(0, len(block.rows), _ROWS)
-        for rows in [range(start, min(start + _ROWS, len(block.rows)))]
+        for block in content.blocks
+        for rows in batched(range(len(block.rows)), _ROWS)
     ]
     pieces += [
-        (rf"{{\raggedright {escape(note)}\par}}", len(note) // 110 + 1) for note in one.notes
+        (rf"{{\raggedright {escape(note)}\par}}", len(note) // 110 + 1) for note in content.notes
     ]
     floats, used = [list[str]()], len(caption) // 65 + 1
     for text, height in pieces:
@@ -57,13 +61,13 @@ def table(one: Table) -> str:
         floats[-1].append(text)
         used += height
     lines = [r"\ifdefined\fctbox\else\newsavebox\fctbox\fi"]
-    for k, own in enumerate(floats):
+    for k, float_lines in enumerate(floats):
         heading = escape(f"{title}, continued." if k else caption)
         lines += [
             r"\begin{table*}",
             r"\centering\scriptsize\setlength{\tabcolsep}{4pt}\renewcommand{\arraystretch}{1.2}",
             r"\addtocounter{table}{-1}" * bool(k) + rf"\caption{{{heading}}}\medskip",
-            *own,
+            *float_lines,
             r"\end{table*}",
         ]
     return "\n".join([*lines, ""])
@@ -77,14 +81,14 @@ def document(tables: Sequence[Table]) -> str:
         r"\usepackage{graphicx}",
     ]
     lines.append(r"\begin{document}")
-    for one in tables:
-        number = one.stem.removeprefix("table")
+    for content in tables:
+        number = content.stem.removeprefix("table")
         lines += [rf"\setcounter{{table}}{{{int(number) - 1}}}"] if number.isdecimal() else []
-        lines.append(rf"\input{{{one.stem}}}\clearpage")
+        lines.append(rf"\input{{{content.stem}}}\clearpage")
     return "\n".join([*lines, r"\end{document}", ""])
 
 
-def _tabular(block: Block, rows: range) -> list[str]:
+def _tabular(block: Block, rows: Sequence[int]) -> list[str]:
     left, every = len(block.names.header), block.rows
     aligned = "l" * left + "r" * (len(block.header) - left)
     titles = [rf"\multicolumn{{{len(g.header)}}}{{c}}{{{escape(g.title)}}}" for g in block.groups]
@@ -100,9 +104,9 @@ def _tabular(block: Block, rows: range) -> list[str]:
         r"\hline",
     ]
     for k in rows:
-        texts = (escape(one.text).replace(r" $\pm$ ", r"$\pm$") for one in every[k])
+        texts = (escape(cell.text).replace(r" $\pm$ ", r"$\pm$") for cell in every[k])
         marked = (
-            rf"\textbf{{{t}}}" if one.bold else t for t, one in zip(texts, every[k], strict=True)
+            rf"\textbf{{{t}}}" if cell.bold else t for t, cell in zip(texts, every[k], strict=True)
         )
         lines.append(" & ".join(marked) + r" \\")
     return [*lines, r"\hline", r"\end{tabular}}", _FIT]

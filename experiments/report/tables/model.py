@@ -1,17 +1,46 @@
 """A table as text in rows, before any markup."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import pandas as pd
+
+from frequencyct.experiments.store.plan import TablePlan
+
+T = TypeVar("T")
 
 NONE = "-"
 TIED = "†"
 
 
+class Arrangement(NamedTuple):
+    """How a table's layout places its rows.
+
+    Attributes:
+        transposed: Datasets are the rows and methods the columns, so no control is added to it.
+        shows_options: Each row's fixed and varying options have columns of their own.
+    """
+
+    transposed: bool = False
+    shows_options: bool = False
+
+    @classmethod
+    def of(cls, planned: TablePlan) -> "Arrangement":
+        """The arrangement of that table."""
+        return _ARRANGEMENTS.get(planned.layout, cls())
+
+
+_ARRANGEMENTS = {
+    "datasets": Arrangement(transposed=True),
+    "ablation": Arrangement(shows_options=True),
+}
+
+
 class TableCell(NamedTuple):
+    """The text of one cell."""
+
     text: str
     bold: bool = False
 
@@ -26,7 +55,10 @@ class Group(NamedTuple):
 
 @dataclass(frozen=True)
 class Block:
-    """``names`` holds the first columns, which name the rows. A terminal turns a ``wide`` block."""
+    """Rows that share a header. ``names`` holds the first columns, which name the rows.
+
+    A ``wide`` block is transposed on a terminal.
+    """
 
     names: Group
     groups: list[Group]
@@ -34,10 +66,12 @@ class Block:
 
     @property
     def header(self) -> list[str]:
+        """The name of every column."""
         return [name for group in (self.names, *self.groups) for name in group.header]
 
     @property
     def rows(self) -> list[list[TableCell]]:
+        """The cells of every row, across all groups."""
         parts = zip(*(group.rows for group in (self.names, *self.groups)), strict=True)
         return [[cell for part in row for cell in part] for row in parts]
 
@@ -55,15 +89,20 @@ class Table:
 
 
 def cells(*texts: str) -> list[TableCell]:
+    """Those texts as cells that are not bold."""
     return list(map(TableCell, texts))
 
 
 def number(value: float | None, style: str = ".2f") -> str:
-    return (
-        NONE
-        if pd.isna(value) or math.isinf(value or 0)
-        else format(value, "z" + style if style[0] == "." else f"+z{style[1:]}")
-    )
+    """The value in a format such as ".2f" or "+.1f", or a dash if it is not finite."""
+    if pd.isna(value) or math.isinf(value or 0):
+        return NONE
+    return format(value, "z" + style if style[0] == "." else f"+z{style[1:]}")
+
+
+def batched(items: Sequence[T], size: int) -> list[Sequence[T]]:
+    """The items in parts of that size. The last part may be shorter."""
+    return [items[k : k + size] for k in range(0, len(items), size)]
 
 
 def style_for(values: Iterable[float]) -> str:

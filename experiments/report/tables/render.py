@@ -17,11 +17,13 @@ _WIDEST = 30  # Letters of a word on a terminal.
 
 
 def markdown(table: Table) -> str:
+    """The table with its title, caption and notes, as Markdown."""
+
     def escape(text: str) -> str:
         return re.sub(r"([\\`*_\[\]<>|#&~$])", r"\\\1", one_line(text))
 
     def paragraph(text: str) -> str:
-        """One that starts with a name must not become a list, or code."""
+        """A paragraph that starts with a name must not become a list or code."""
         return re.sub(r"^(\d*)([-+=.)])", r"\1\\\2", escape(text).strip())
 
     lines = [f"## {escape(table.title)}", ""]
@@ -40,25 +42,25 @@ def markdown(table: Table) -> str:
             "|" + "---|" * left + "--:|" * (len(header) - left),
         ]
         for row in block.rows:
-            texts = (f"**{escape(one.text)}**" if one.bold else escape(one.text) for one in row)
+            texts = (f"**{escape(cell.text)}**" if cell.bold else escape(cell.text) for cell in row)
             lines.append(f"| {' | '.join(texts)} |")
         lines.append("")
     return "\n".join(lines) + "".join(f"\n{paragraph(t)}\n" for t in (table.caption, *table.notes))
 
 
 def csv_text(frame: pd.DataFrame) -> str:
-    """A spreadsheet would run text that starts like a formula, so that gets an apostrophe."""
+    """The frame as CSV. Text that a spreadsheet would run as a formula gets an apostrophe."""
     safe = {}
     for name, column in frame.select_dtypes(exclude="number").items():
         if risky := [
-            one for one in column.unique() if isinstance(one, str) and one[:1] in _FORMULA
+            text for text in column.unique() if isinstance(text, str) and text[:1] in _FORMULA
         ]:
             safe[name] = column.replace({text: f"'{text}" for text in risky})
     return str(frame.assign(**safe).to_csv(index=False, lineterminator="\n"))
 
 
 def show(table: Table) -> None:
-    """One group at a time, so that the longest built-in name fits 80 columns."""
+    """Print the table, one group of columns at a time, so that it fits 80 characters."""
     console.out.print(f"\n{one_line(table.title)}", style="bold")
     for block in table.blocks:
         for group in block.groups:

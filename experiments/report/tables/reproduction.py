@@ -12,7 +12,7 @@ from frequencyct.experiments.config.overrides import spell_all
 from frequencyct.experiments.datasets import published
 from frequencyct.experiments.datasets.named import NAMED_DATASETS
 from frequencyct.experiments.report.results import Results
-from frequencyct.experiments.report.tables import captions, costs
+from frequencyct.experiments.report.tables import captions, costs, scores
 from frequencyct.experiments.report.tables.model import (
     Block,
     Group,
@@ -21,7 +21,7 @@ from frequencyct.experiments.report.tables.model import (
     cells,
     number,
 )
-from frequencyct.experiments.report.tables.summary import Entry, Summary
+from frequencyct.experiments.report.tables.summary import ColumnSummary, Entry
 from frequencyct.experiments.store.plan import Variant
 from frequencyct.metrics import Scores
 from frequencyct.simulate import Simulation
@@ -44,39 +44,35 @@ _ASSUMPTIONS = (
 )
 
 
-def table(results: Results, summaries: Mapping[str, list[Summary]]) -> Table | None:
-    """None if no column has published values."""
+def table(results: Results, summaries: Mapping[str, list[ColumnSummary]]) -> Table | None:
+    """Our scores beside the published ones, or None if no column has published values."""
     plan = results.plan
-    merged: dict[tuple[str, int], tuple[Summary, dict[int, tuple[Variant, Entry | None]]]] = {}
-    for planned in plan.tables:
-        for column in summaries[planned.name]:
-            if planned.traits.scores and len(
-                published.of(column.about.published, column.condition.dose)
-            ):
-                _, lines = merged.setdefault(column.column[:2], (column, {}))
-                for row in planned.rows:
-                    entry = next((one for one in column.entries if one.row == row), None)
-                    lines.setdefault(
-                        row.variant, (entry.variant if entry else plan.shown(row), entry)
-                    )
+    merged: dict[
+        tuple[str, int], tuple[ColumnSummary, dict[int, tuple[Variant, Entry | None]]]
+    ] = {}
+    for planned, _, column in scores.labelled_columns(plan, summaries):
+        if len(published.of(column.about.published, column.condition.dose)):
+            _, lines = merged.setdefault(column.column[:2], (column, {}))
+            for row in planned.rows:
+                entry = column.entry(row)
+                lines.setdefault(row.variant, (entry.variant if entry else plan.shown(row), entry))
     found = {column: _records(column, list(lines.values())) for column, lines in merged.values()}
-    if not (found := {column: own for column, own in found.items() if own}):
+    if not (found := {column: records for column, records in found.items() if records}):
         return None
     columns = list(found)
-    departures = {
-        one.title: _departures(results, one, found[one]) for one in columns if one.entries
-    }
+    departures = {c.title: _departures(results, c, found[c]) for c in columns if c.entries}
     by_cause: dict[str, list[str]] = {}
-    for title, own in departures.items():
-        by_cause.setdefault("; ".join(own), []).append(title)
+    for title, causes in departures.items():
+        by_cause.setdefault("; ".join(causes), []).append(title)
     notes = [
-        f"Not a reproduction on {' and '.join(own)}: {why}." for why, own in by_cause.items() if why
+        f"Not a reproduction on {' and '.join(titles)}: {why}."
+        for why, titles in by_cause.items()
+        if why
     ]
-    blocks = [_block(column, own) for column, own in found.items()]
-    blocks += [
-        block for one in plan.tables if one.traits.costs for block in _costs(summaries[one.name][0])
-    ]
-    own_data = any(one.about.name == one.about.published for one in columns)
+    blocks = [_block(column, records) for column, records in found.items()]
+    for planned in plan.tables:
+        blocks += _costs(summaries[planned.name][0]) if planned.traits.costs else []
+    same_data = any(column.about.name == column.about.published for column in columns)
     title = "Reproduction: published and ours"
     if all(departures.values()):
         title = "Comparison with the published values: not a reproduction"
@@ -87,19 +83,23 @@ def table(results: Results, summaries: Mapping[str, list[Summary]]) -> Table | N
     fitted = [note for note in captions.of_scores(results, columns) if "FBP row was fitted" in note]
     frame = pd.DataFrame(
         record | {"departures": "; ".join(departures.get(column.title, ()))}
-        for column, own in found.items()
-        for record in own
+        for column, records in found.items()
+        for record in records
     )
     notes = [*notes, *fitted, *captions.notes(columns), _ASSUMPTIONS]
-    return Table("reproduction" if own_data else "comparison", title, caption, notes, blocks, frame)
+    return Table(
+        "reproduction" if same_data else "comparison", title, caption, notes, blocks, frame
+    )
 
 
-def _records(column: Summary, lines: list[tuple[Variant, Entry | None]]) -> list[dict[str, Any]]:
+def _records(
+    column: ColumnSummary, lines: list[tuple[Variant, Entry | None]]
+) -> list[dict[str, Any]]:
     theirs = published.of(column.about.published, column.condition.dose).set_index(
         ["method", "settings"]
     )
-    plain = (one for v, one in lines if v.method == "fbp" and v.fields.items() <= _RAMP.items())
-    fbp = next((one.mean.psnr for one in plain if one and one.has("psnr")), math.nan)
+    plain = (entry for v, entry in lines if v.method == "fbp" and v.fields.items() <= _RAMP.items())
+    fbp = next((entry.mean.psnr for entry in plain if entry and entry.has("psnr")), math.nan)
     records = []
     for variant, entry in lines:
         ablated = _ABLATED if variant.method == "frequencyct" else {}
@@ -133,8 +133,10 @@ def _records(column: Summary, lines: list[tuple[Variant, Entry | None]]) -> list
     return records
 
 
-def _departures(results: Results, column: Summary, records: list[dict[str, Any]]) -> list[str]:
-    """What was run otherwise than the fixed attempt at the paper's setting."""
+def _departures(
+    results: Results, column: ColumnSummary, records: list[dict[str, Any]]
+) -> list[str]:
+    """How this column's run differs from our fixed attempt at the paper's setting."""
     usual = keys.canonical(asdict(Simulation()))
     scanner = {
         k: v for k, v in column.condition.simulation.items() if v != usual[k] and k != "photons"
@@ -142,21 +144,25 @@ def _departures(results: Results, column: Summary, records: list[dict[str, Any]]
     unfitted = column.kind.counts_photons and not column.column.basis.startswith("fitted")
     found = [
         *column.about.departures,
-        *{f"budget={one['budget']}": None for one in records if one["budget"] != "published"},
+        *{
+            f"budget={record['budget']}": None
+            for record in records
+            if record["budget"] != "published"
+        },
         f"protocol={results.protocol}" * (results.protocol != "paper"),
         spell_all(scanner),
         "a photon count that was not fitted to these data" * unfitted,
         "methods with other options or fits than their own"
-        * any(one["altered"] for one in records),
+        * any(record["altered"] for record in records),
     ]
     return list(filter(None, found))
 
 
-def _block(column: Summary, records: list[dict[str, Any]]) -> Block:
-    def line(one: dict[str, Any], name: str) -> list[TableCell]:
-        ours = number(one[f"{name}_ours"]) if one["status"] == "ok" else one["status"]
+def _block(column: ColumnSummary, records: list[dict[str, Any]]) -> Block:
+    def line(record: dict[str, Any], name: str) -> list[TableCell]:
+        ours = number(record[f"{name}_ours"]) if record["status"] == "ok" else record["status"]
         return cells(
-            number(one[f"{name}_published"]), ours, number(one[f"{name}_difference"], "+.2f")
+            number(record[f"{name}_published"]), ours, number(record[f"{name}_difference"], "+.2f")
         )
 
     title = column.title
@@ -164,28 +170,28 @@ def _block(column: Summary, records: list[dict[str, Any]]) -> Block:
         title += f", beside the published {NAMED_DATASETS[str(column.about.published)].title}"
     header = ["Published", "Ours", "Diff."]
     groups = [
-        Group(text, header, [line(one, name) for one in records])
+        Group(text, header, [line(record, name) for record in records])
         for name, text in _MEASURES.items()
     ]
-    return Block(Group(title, ["Method"], [cells(one["title"]) for one in records]), groups)
+    return Block(Group(title, ["Method"], [cells(record["title"]) for record in records]), groups)
 
 
-def _costs(column: Summary) -> list[Block]:
+def _costs(column: ColumnSummary) -> list[Block]:
     """Times on other hardware cannot be subtracted, so these have no difference."""
     paper = published.costs()
-    own = [
+    timed = [
         (e, cost) for e in column.entries if e.variant.method in paper.index for cost in costs.of(e)
     ]
     measures = (
-        ("Time (s)", paper.seconds, [cost.seconds for _, cost in own]),
-        ("Parameters (M)", paper.million_parameters, [cost.parameters / 1e6 for _, cost in own]),
-        ("Memory (GB)", paper.memory_gb, [cost.memory_mb / 1e3 for _, cost in own]),
+        ("Time (s)", paper.seconds, [cost.seconds for _, cost in timed]),
+        ("Parameters (M)", paper.million_parameters, [cost.parameters / 1e6 for _, cost in timed]),
+        ("Memory (GB)", paper.memory_gb, [cost.memory_mb / 1e3 for _, cost in timed]),
     )
     groups = []
     for title, theirs, ours in measures:
-        values = zip((theirs[entry.variant.method] for entry, _ in own), ours, strict=True)
+        values = zip((theirs[entry.variant.method] for entry, _ in timed), ours, strict=True)
         rows = [cells(number(a, ".10g"), costs.rounded(b)) for a, b in values]
         groups.append(Group(title, ["Published", "Ours"], rows))
-    names = [cells(entry.variant.title, cost.hardware) for entry, cost in own]
+    names = [cells(entry.variant.title, cost.hardware) for entry, cost in timed]
     title = f"Costs: published on an RTX 4090D, ours on {column.title}"
-    return [Block(Group(title, ["Method", "Our hardware"], names), groups)] * bool(own)
+    return [Block(Group(title, ["Method", "Our hardware"], names), groups)] * bool(timed)

@@ -11,14 +11,16 @@ from frequencyct.experiments.report.tables import captions, inference
 from frequencyct.experiments.report.tables.model import (
     NONE,
     TIED,
+    Arrangement,
     Block,
     Group,
     Table,
     TableCell,
+    batched,
     cells,
     style_for,
 )
-from frequencyct.experiments.report.tables.summary import Entry, Summary
+from frequencyct.experiments.report.tables.summary import ColumnSummary, Entry
 from frequencyct.experiments.store.plan import Plan, PlannedMetric, Row, TablePlan, Variant
 
 _FIGURES_ABREAST = 9
@@ -29,17 +31,17 @@ _SETTING = (
 Texts = dict[Entry, list[TableCell]]
 
 
-def table(results: Results, planned: TablePlan, columns: list[Summary]) -> Table:
+def table(results: Results, planned: TablePlan, columns: list[ColumnSummary]) -> Table:
     """The chosen metrics of each row in each column."""
     metrics = results.scorer.chosen
     header = [metric.title for metric in metrics]
     texts = {e: marks for column in columns for e, marks in marked(column, metrics).items()}
     abreast = min(max(_FIGURES_ABREAST // len(metrics), 1), 3)
-    if planned.layout == "datasets":
-        rows = _parts([row for row in planned.rows if not row.added], abreast)
+    if Arrangement.of(planned).transposed:
+        rows = batched([row for row in planned.rows if not row.added], abreast)
         blocks = [_by_dataset(results.plan, some, columns, texts, header) for some in rows]
     else:
-        parts = _parts(columns, abreast)
+        parts = batched(columns, abreast)
         blocks = [by_method(results.plan, planned, some, texts, header) for some in parts]
     seeds = results.indexed.seed.nunique()
     tested = any(column.patients >= inference.FEWEST for column in columns)
@@ -62,21 +64,22 @@ def table(results: Results, planned: TablePlan, columns: list[Summary]) -> Table
 
 
 def title(planned: TablePlan) -> str:
+    """The table's title, after its number if it has one."""
     words = f"Table {planned.name}" * planned.name.isdecimal(), planned.title
     return ". ".join(filter(None, words)) or planned.name
 
 
 def labelled_columns(
-    plan: Plan, summaries: Mapping[str, list[Summary]]
-) -> Iterator[tuple[TablePlan, str, Summary]]:
+    plan: Plan, summaries: Mapping[str, list[ColumnSummary]]
+) -> Iterator[tuple[TablePlan, str, ColumnSummary]]:
     """Each column of scores, with its table, and a title that names that table if need be."""
-    planned = [one for one in plan.tables if one.traits.scores]
-    for one in planned:
-        prefix = f"{title(one).partition('.')[0]}: " * (len(planned) > 1)
-        yield from ((one, prefix + column.title, column) for column in summaries[one.name])
+    tables = [planned for planned in plan.tables if planned.traits.scores]
+    for planned in tables:
+        prefix = f"{title(planned).partition('.')[0]}: " * (len(tables) > 1)
+        yield from ((planned, prefix + column.title, column) for column in summaries[planned.name])
 
 
-def marked(column: Summary, metrics: Sequence[PlannedMetric]) -> Texts:
+def marked(column: ColumnSummary, metrics: Sequence[PlannedMetric]) -> Texts:
     """Each entry's scores, with the best in bold."""
     texts: Texts = {entry: [] for entry in column.entries}
     for metric in metrics:
@@ -96,20 +99,28 @@ def marked(column: Summary, metrics: Sequence[PlannedMetric]) -> Texts:
 
 
 def by_method(
-    plan: Plan, planned: TablePlan, columns: Sequence[Summary], texts: Texts, figures: Sequence[str]
+    plan: Plan,
+    planned: TablePlan,
+    columns: Sequence[ColumnSummary],
+    texts: Texts,
+    figures: Sequence[str],
 ) -> Block:
-    """A method that is trained on one dataset and zero-shot on the next gets a row for each."""
+    """A block with the methods as rows. ``figures`` is the header under each column.
+
+    A method that is trained on one dataset and zero-shot on another gets a row for each.
+    """
     lines: list[tuple[Row, Variant]] = []
     for row in planned.rows:
-        own = [one.variant for column in columns for one in column.entries if one.row == row]
-        for variant in own or [plan.shown(row)] * (not row.added):
+        for variant in _variants(columns, row) or [plan.shown(row)] * (not row.added):
             lines += [(row, variant)] * ((row, variant) not in lines)
 
-    def part(column: Summary, row: Row, variant: Variant) -> list[TableCell]:
-        own = (one for one in column.entries if (one.row, one.variant) == (row, variant))
-        return next((texts[one] for one in own if one in texts), _empty(column, len(figures)))
+    def part(column: ColumnSummary, row: Row, variant: Variant) -> list[TableCell]:
+        entry = column.entry(row)
+        if entry and entry in texts and entry.variant == variant:
+            return texts[entry]
+        return _empty(column, len(figures))
 
-    if planned.layout == "ablation":
+    if Arrangement.of(planned).shows_options:
         header = ["Method", "Fixed", "Varying"]
         names = [cells(_bare(row, v), row.fixed or NONE, row.varying or NONE) for row, v in lines]
     else:
@@ -119,19 +130,21 @@ def by_method(
 
 
 def _by_dataset(
-    plan: Plan, rows: Sequence[Row], columns: list[Summary], texts: Texts, header: list[str]
+    plan: Plan, rows: Sequence[Row], columns: list[ColumnSummary], texts: Texts, header: list[str]
 ) -> Block:
-    def part(column: Summary, row: Row) -> list[TableCell]:
-        return next(
-            (texts[one] for one in column.entries if one.row == row), _empty(column, len(header))
-        )
+    def part(column: ColumnSummary, row: Row) -> list[TableCell]:
+        return texts[entry] if (entry := column.entry(row)) else _empty(column, len(header))
 
     def heading(row: Row) -> str:
-        own = [one.variant for column in columns for one in column.entries if one.row == row]
-        return " or ".join({one.title: None for one in own or [plan.shown(row)]})
+        variants = _variants(columns, row) or [plan.shown(row)]
+        return " or ".join(dict.fromkeys(variant.title for variant in variants))
 
     groups = [Group(heading(row), header, [part(c, row) for c in columns]) for row in rows]
     return Block(Group("", ["Dataset"], [cells(column.title) for column in columns]), groups)
+
+
+def _variants(columns: Sequence[ColumnSummary], row: Row) -> list[Variant]:
+    return [entry.variant for column in columns if (entry := column.entry(row))]
 
 
 def _bare(row: Row, variant: Variant) -> str:
@@ -140,43 +153,40 @@ def _bare(row: Row, variant: Variant) -> str:
     return " ".join(word for word in variant.title.split() if word not in spelt)
 
 
-def _empty(column: Summary, count: int) -> list[TableCell]:
+def _empty(column: ColumnSummary, count: int) -> list[TableCell]:
     return cells("absent" if column.column.absent else NONE) * count
 
 
 def _records(
-    results: Results, planned: TablePlan, column: Summary, texts: Texts
+    results: Results, planned: TablePlan, column: ColumnSummary, texts: Texts
 ) -> list[dict[str, Any]]:
     plan, names = results.plan, [metric.name for metric in results.scorer.chosen]
 
     def start(variant: Variant, status: str) -> dict[str, Any]:
         where = {"dataset": column.about.name, "dose": column.condition.dose}
         blank = {name + end: None for name in names for end in ("", "_std")}
-        return (
-            where
-            | {"method": variant.method, "variant": variant.label}
-            | blank
-            | {"status": status}
-        )
+        return {
+            **where,
+            "method": variant.method,
+            "variant": variant.label,
+            **blank,
+            "status": status,
+        }
 
     if column.column.absent:
         return [start(plan.shown(row), "absent") for row in planned.rows if not row.added]
     records = []
     for entry in (*column.entries, *column.aside):
-        record, own = start(entry.variant, entry.status), entry.cells
+        record = start(entry.variant, entry.status)
         for name in names:
             record[name], record[f"{name}_std"] = entry.mean[name], entry.std[name]
         record |= {
-            "slices": own.slice_index.nunique(),
+            "slices": entry.cells.slice_index.nunique(),
             "patients": column.patients,
-            "seeds": own.seed.nunique(),
+            "seeds": entry.cells.seed.nunique(),
         }
-        record |= own.iloc[0][_SETTING.split()].to_dict()
+        record |= entry.cells.iloc[0][_SETTING.split()].to_dict()
         for name, cell in zip(names, texts.get(entry, ()), strict=False):
             record[f"{name}_mark"] = "best" if cell.bold else "tied" * cell.text.endswith(TIED)
         records.append(record)
     return records
-
-
-def _parts(items: Sequence[Any], size: int) -> list[Sequence[Any]]:
-    return [items[k : k + size] for k in range(0, len(items), size)]

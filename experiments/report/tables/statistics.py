@@ -19,14 +19,16 @@ from frequencyct.experiments.report.tables.model import (
     number,
     style_for,
 )
-from frequencyct.experiments.report.tables.summary import Summary
+from frequencyct.experiments.report.tables.summary import ColumnSummary
 from frequencyct.experiments.store.plan import PlannedMetric, TablePlan
 from frequencyct.metrics import Scores
 
 _UNTESTED = Paired(*[math.nan] * len(Paired._fields))
 
 
-def table(results: Results, summaries: Mapping[str, list[Summary]], against: str | None) -> Table:
+def table(
+    results: Results, summaries: Mapping[str, list[ColumnSummary]], against: str | None
+) -> Table:
     """A block for each column and each `featured` metric. The CSV file has every chosen metric."""
     blocks, records, columns = [], [], []
     for planned, title, column in scores.labelled_columns(results.plan, summaries):
@@ -56,7 +58,7 @@ def featured(results: Results) -> list[PlannedMetric]:
 
 
 def _records(
-    planned: TablePlan, column: Summary, against: str | None, metric: PlannedMetric
+    planned: TablePlan, column: ColumnSummary, against: str | None, metric: PlannedMetric
 ) -> list[dict[str, Any]]:
     reference = column.reference(against, metric)
     tests, enough = column.against(reference, metric), column.patients >= inference.FEWEST

@@ -11,6 +11,7 @@ import pandas as pd
 
 from frequencyct.experiments.report.results import Results
 from frequencyct.experiments.report.tables import inference
+from frequencyct.experiments.report.tables.model import Arrangement
 from frequencyct.experiments.store.acquisitions import KINDS, Acquisition
 from frequencyct.experiments.store.plan import (
     About,
@@ -43,8 +44,14 @@ class Entry:
 
     @cached_property
     def status(self) -> str:
+        """The status that all its cells share, or else "incomplete"."""
         found = self.cells.status.unique()
         return str(found[0]) if len(found) == 1 else "incomplete"
+
+    @property
+    def finished_cells(self) -> pd.DataFrame:
+        """The cells that have an image."""
+        return self.cells[self.cells.status == "ok"]
 
     @cached_property
     def by_patient(self) -> pd.DataFrame:
@@ -71,6 +78,7 @@ class Entry:
         return by_patient.groupby("seed").mean() * self._complete
 
     def has(self, metric: str) -> bool:
+        """Whether every cell has a finite score in that metric."""
         return not math.isnan(self.mean[metric])
 
     @cached_property
@@ -80,7 +88,7 @@ class Entry:
 
 
 @dataclass(frozen=True, eq=False)
-class Summary:
+class ColumnSummary:
     """One column of a table. It has no entries if its dataset is absent.
 
     Attributes:
@@ -99,12 +107,18 @@ class Summary:
 
     @property
     def kind(self) -> type[Acquisition]:
+        """The kind of its scans."""
         return KINDS[self.condition.kind]
 
     @property
     def title(self) -> str:
+        """Its heading, such as "Mayo2016, 25% dose"."""
         dose = self.kind.dose_title([self.condition.dose])
         return f"{self.about.title}, {dose} {self.condition.label}".strip()
+
+    def entry(self, row: Row) -> Entry | None:
+        """That row's entry, if this column has it."""
+        return next((entry for entry in self.entries if entry.row == row), None)
 
     def names(self, entry: Entry) -> dict[str, object]:
         """The first fields of an entry's line in a CSV file."""
@@ -117,18 +131,19 @@ class Summary:
 
     @property
     def patients(self) -> int:
+        """The number of its patients."""
         return len(self.entries[0].by_patient) if self.entries else 0
 
     def doubling(self, entry: Entry) -> float:
-        """What the entry's PSNR gains from its second half of steps, or NaN."""
+        """The PSNR (dB) that the entry gains in its second half of steps, or NaN."""
         return float(entry.mean.psnr - self.halves.get(entry.row.variant, math.nan))
 
     def converged(self, entry: Entry) -> bool:
-        """True also where that is not checked."""
+        """Whether the entry's fit has converged. It is true if that is not checked."""
         return entry.row.variant not in self.halves or abs(self.doubling(entry)) <= CONVERGED_DB
 
     def ranked(self, metric: PlannedMetric) -> dict[int, Entry]:
-        """Those that compete. By variant, so that a row which a table repeats counts once."""
+        """The entries that are ranked, by variant, so that a repeated row counts once."""
         ranked: dict[int, Entry] = {}
         for entry in self.entries:
             if entry.has(metric.name) and self.converged(entry):
@@ -140,7 +155,10 @@ class Summary:
         return metric.log_scale and bool((self._by_patient(metric) > 0).all(axis=None))
 
     def best(self, metric: PlannedMetric) -> Entry | None:
-        """On the scale of the tests, so that none of them can find it worse. It needs a rival."""
+        """The best entry, or None if fewer than two are ranked.
+
+        Means are compared on the scale of the tests, so that no test can find the best entry worse.
+        """
         scores = self._by_patient(metric)
         means = (np.log(scores) if self.on_log_scale(metric) else scores).mean()
         if len(means) < 2:
@@ -186,14 +204,14 @@ def named(entries: list[Entry], name: str | None) -> list[Entry]:
     return exact or [e for e in entries if name in (e.variant.method, e.variant.name)]
 
 
-def summarise(results: Results) -> dict[str, list[Summary]]:
+def summarise(results: Results) -> dict[str, list[ColumnSummary]]:
     """The columns of each of the plan's tables, by its name."""
     plan, rows, metrics = results.plan, results.indexed, results.scorer.metrics
     rows = rows.assign(**{metric.name: rows[metric.name] * metric.scale for metric in metrics})
     names = [metric.name for metric in metrics]
     by_column = dict(iter(rows.groupby(["dataset", "condition"])))
 
-    def summary(table: TablePlan, column: Column) -> Summary:
+    def summary(table: TablePlan, column: Column) -> ColumnSummary:
         condition = plan.conditions[column.condition]
         cells = by_column.get((column.dataset, column.condition), rows.iloc[:0])
         blank = cells.slice_index.isin(cells.slice_index[cells[BLANK]]) & table.traits.scores
@@ -204,11 +222,11 @@ def summarise(results: Results) -> dict[str, list[Summary]]:
             asked = not row.added or plan.shown(row).method in KINDS[condition.kind].controls
             if asked and (found := by_variant.get(row.variant)) is not None:
                 entry = Entry(row, plan.shown(row).fitted_on(found.fit_scope.iloc[0]), found, names)
-                (aside if row.added and table.layout == "datasets" else entries).append(entry)
+                (aside if row.added and Arrangement.of(table).transposed else entries).append(entry)
         for whole, half in table.halves:
             if (found := by_variant.get(half)) is not None:
                 halves[whole] = Entry(Row(half, ""), plan.variants[half], found, names).mean.psnr
         about, left_out = plan.about(column.dataset), cells.slice_index[blank].nunique()
-        return Summary(column, about, condition, entries, aside, halves, left_out)
+        return ColumnSummary(column, about, condition, entries, aside, halves, left_out)
 
     return {table.name: [summary(table, c) for c in table.columns] for table in plan.tables}

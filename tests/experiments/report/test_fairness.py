@@ -12,7 +12,7 @@ from scipy import stats
 from frequencyct.experiments import load
 from frequencyct.experiments.planning.plugins import planned_metric
 from frequencyct.experiments.report.tables import captions, scores
-from frequencyct.experiments.report.tables.summary import Entry, Summary
+from frequencyct.experiments.report.tables.summary import ColumnSummary, Entry
 from frequencyct.experiments.store.plan import About, Column, Condition, Row, Variant
 from frequencyct.metrics import reference
 
@@ -27,7 +27,7 @@ def column(patients, kind="simulated", **rmse_by_method):
         control = name in ("fbp", "nlm", "reproject")
         variant = Variant(name, "", "fast", "estimated", {}, {}, "", "nothing", control)
         entries.append(Entry(Row(index, ""), variant, cells, ["psnr", "rmse"]))
-    return Summary(
+    return ColumnSummary(
         Column("ct", 0), About("ct", "ct"), Condition(0.1, {}, "", kind), entries, [], {}, 0
     )
 

@@ -10,7 +10,7 @@ from playwright.sync_api import sync_playwright
 
 from frequencyct.experiments import load
 from frequencyct.experiments.config import view
-from frequencyct.experiments.report import figures, page, shots
+from frequencyct.experiments.report import figures, page, shown_scans
 from frequencyct.experiments.report.tables.summary import summarise
 
 NAME = r"=</script><img src=x onerror=alert(1)><b>_%|$\x$"
@@ -114,7 +114,7 @@ def test_users_choose_the_figures_slice_zoom_window_and_order(study, cli):
     chosen = view.Figure(
         patient="007", dose=0.1, zoom=(20, 40, 16), window="bone", methods=["b", "fbp"]
     )
-    shot = shots.choose(results, summarise(results), chosen)[0]
+    shot = shown_scans.choose(results, summarise(results), chosen)[0]
     axes = figures.comparison(shot, chosen).axes
     assert [one.get_title().split("\n")[0] for one in axes[:3]] == ["Reference", "b", "fbp"]
     row = results.rows.query("patient == '007' and dose == 0.1 and variant == 'b'").index[0]

@@ -9,25 +9,28 @@ from frequencyct.scan import Scan
 
 
 class Volume(NamedTuple):
-    """Slices that one fit may serve. ``scan`` makes the one with that index."""
+    """Slices that one fit may serve. ``scan`` makes the scan of the slice with that index."""
 
     positions_mm: Sequence[float]
     scan: Callable[[int], Scan]
 
 
-Results = Callable[[int, int, str], Pixels]
+GetResult = Callable[[int, int, str], Pixels]
 """From a volume's index, a slice's, and ``image`` or ``sinogram``, to that result."""
 
 
 class Output(NamedTuple):
-    """``write`` is given the path to write to, which has the target's suffix, and the results."""
+    """A file to write. ``write`` is given a path with the target's suffix, and the results."""
 
     target: Path
-    write: Callable[[Path, Results], None]
+    write: Callable[[Path, GetResult], None]
 
 
-class Task(NamedTuple):
-    """``sources`` are the files that are read. With ``sinograms``, those are results too."""
+class Workload(NamedTuple):
+    """The files to read, the volumes to denoise and the files to write.
+
+    With ``sinograms``, the denoised sinograms are results too.
+    """
 
     sources: Sequence[Path]
     volumes: Sequence[Volume]

@@ -1,4 +1,4 @@
-"""The table of scores that need no reference."""
+"""The table of scores that are measured in ROIs, and so need no ground truth."""
 
 import numpy as np
 import pandas as pd
@@ -7,7 +7,7 @@ from frequencyct.experiments.report import roi_scores
 from frequencyct.experiments.report.results import Results
 from frequencyct.experiments.report.tables import captions, scores
 from frequencyct.experiments.report.tables.model import NONE, Table, cells
-from frequencyct.experiments.report.tables.summary import Entry, Summary, over_slices
+from frequencyct.experiments.report.tables.summary import ColumnSummary, Entry, over_slices
 from frequencyct.experiments.store.plan import TablePlan
 from frequencyct.metrics.regions import Quality
 
@@ -21,7 +21,8 @@ _CAPTION = (
 )
 
 
-def table(results: Results, planned: TablePlan, columns: list[Summary]) -> Table:
+def table(results: Results, planned: TablePlan, columns: list[ColumnSummary]) -> Table:
+    """Each row's SNR, CNR, noise, NPS mean frequency and edge width."""
     texts, records, names = {}, [], list(Quality._fields)
     for column in columns:
         for entry in column.entries:
@@ -35,16 +36,15 @@ def table(results: Results, planned: TablePlan, columns: list[Summary]) -> Table
             }
             figures["length_unit"] = _length_unit(results, column)
             records.append(column.names(entry) | figures)
-    source = "were found on each noisy image" + ", or on any noiseless one" * roi_scores.guided(
-        results.plan
-    )
+    guided = roi_scores.guided(results.plan)
+    source = "were found on each noisy image" + ", or on any noiseless one" * guided
     source = f"were given, or else {source}" if results.plan.regions else source
     caption = f"{_CAPTION.format(source=source)} {captions.setting(results, columns, scored=False)}"
     blocks = [
         scores.by_method(results.plan, planned, [c], texts, _header(results, c)) for c in columns
     ]
     notes = captions.notes(columns)
-    if any(entry.cells[entry.cells.status == "ok"][names].isna().any(axis=None) for entry in texts):
+    if any(entry.finished_cells[names].isna().any(axis=None) for entry in texts):
         notes.append("Some slices lack a clear ROI of some kind, and are left out of its mean.")
     return Table(planned.stem, scores.title(planned), caption, notes, blocks, pd.DataFrame(records))
 
@@ -55,18 +55,18 @@ def over_patients(entry: Entry) -> tuple[pd.Series, pd.Series]:
     return over_slices(cells, list(Quality._fields))
 
 
-def _header(results: Results, column: Summary) -> list[str]:
+def _header(results: Results, column: ColumnSummary) -> list[str]:
     unit = _length_unit(results, column)
     return ["SNR", "CNR", "Noise", f"NPS mean frequency (1/{unit})", f"Edge ({unit})"]
 
 
-def _length_unit(results: Results, column: Summary) -> str:
+def _length_unit(results: Results, column: ColumnSummary) -> str:
     """A geometry without ``bin_mm`` has its lengths in bins."""
     rows = column.entries[0].cells.index if column.entries else ()
     return " or ".join(sorted({results.acquisition(row).length_unit for row in rows})) or "mm"
 
 
 def digits(value: float) -> str:
-    """Three that count, since noise may be in HU or in attenuation."""
+    """The value with three significant digits, since noise may be in HU or in attenuation."""
     text = np.format_float_positional(value, 3, unique=False, fractional=False)
     return NONE if np.isnan(value) else text.rstrip(".")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from frequencyct.errors import require
 from frequencyct.experiments.config.overrides import spell
 from frequencyct.experiments.config.view import Figure
 from frequencyct.experiments.report.results import Results
-from frequencyct.experiments.report.tables.summary import Entry, Summary, named
+from frequencyct.experiments.report.tables.summary import ColumnSummary, Entry, named
 from frequencyct.experiments.store.acquisitions import Acquisition
 from frequencyct.experiments.store.plan import Plan
 from frequencyct.experiments.store.store import Array
@@ -23,8 +24,8 @@ _PANELS = 40  # Of one scan.
 
 
 @dataclass(frozen=True)
-class Shot:
-    """One scan. ``panels`` has the name of each method that finished it, and its cell."""
+class ShownScan:
+    """A scan that is shown. ``panels`` has the title and cell of each method that finished it."""
 
     results: Results
     title: str
@@ -33,23 +34,27 @@ class Shot:
 
     @property
     def row(self) -> pd.Series:
+        """The first panel's row of the results."""
         return self.panels[0][1]
 
     @property
     def pixel_mm(self) -> tuple[float, float]:
+        """The distance between rows, and between columns."""
         return self.results.plan.slices[int(self.row.slice_index)].pixel_mm
 
     @property
     def acquisition(self) -> Acquisition:
+        """How the scan came about."""
         return self.results.acquisition(self.row)
 
     @property
     def has_reference(self) -> bool:
-        """If not, the noisy image stands in for the `reference`."""
+        """Whether there is a ground truth. If not, `reference` is the noisy image."""
         return self.acquisition.has_reference
 
     @cached_property
     def reference(self) -> Array:
+        """The first panel's image: the ground truth, or else the noisy image."""
         return self._shown(self.results.reference(self.row))
 
     def images(self) -> Iterator[tuple[str, str, Array]]:
@@ -75,7 +80,7 @@ class Shot:
 
     @cached_property
     def zoom(self) -> tuple[int, int, int]:
-        """Its top, left and side. By default: where the window shows detail, near the centre."""
+        """The zoom's top, left and side in pixels. By default it shows detail near the centre."""
         shape = np.array(self.reference.shape)
         side = min(
             self.figure.zoom[2] if self.figure.zoom else max(shape.min() // 5, 8), shape.min()
@@ -109,54 +114,56 @@ def candidates(plan: Plan, figure: Figure) -> set[int]:
     return scans
 
 
-def choose(results: Results, summaries: Mapping[str, list[Summary]], figure: Figure) -> list[Shot]:
-    """The user's scan; then each column's median one, and its hardest, by the first row's PSNR."""
+def choose(
+    results: Results, summaries: Mapping[str, list[ColumnSummary]], figure: Figure
+) -> list[ShownScan]:
+    """The scans to show: the user's choice, then each column's median and hardest scans.
+
+    Scans are ranked by the PSNR of the column's first row.
+    """
     plan, wanted = results.plan, candidates(results.plan, figure)
-    every: dict[tuple[str, int], list[Summary]] = {}
-    for column in (one for own in summaries.values() for one in own if one.entries):
-        every.setdefault(column.column[:2], []).append(column)
+    alike: dict[tuple[str, int], list[ColumnSummary]] = {}
+    for column in chain(*summaries.values()):
+        if column.entries:
+            alike.setdefault(column.column[:2], []).append(column)
     asked, typical, hardest = [], [], []
-    for own in every.values():
-        entries = own[0].entries
+    for columns in alike.values():
+        first, entries = columns[0], columns[0].entries
         if figure.methods:  # The first table that has a name settles what it means.
-            found = (
-                next(filter(None, (named(c.entries, n) for c in own)), []) for n in figure.methods
-            )
-            entries = [entry for some in found for entry in some]
-        done = [one.cells[one.cells.status == "ok"] for one in entries]
+            entries = []
+            for name in figure.methods:
+                entries += next(filter(None, (named(c.entries, name) for c in columns)), [])
+        done = [entry.finished_cells for entry in entries]
         if not any(map(len, done)):
             continue
         cells = pd.concat(done)
         cells = cells.assign(scan=[plan.cells[k].scan for k in cells.index])
         ranked = cells.groupby("scan").psnr.agg(["size", "first"])
-        theirs = ranked[ranked.index.isin(list(wanted))]
-        if order := _ordered(theirs):
-            asked.append((own[0], entries, order[len(order) // 2]))
+        if order := _ordered(ranked[ranked.index.isin(list(wanted))]):
+            asked.append((first, entries, order[len(order) // 2]))
         order = _ordered(ranked)
-        typical.append((own[0], entries, order[len(order) // 2]))
-        hardest.append((own[0], entries, order[0]))
-    unique = {one[2]: one for one in (*asked[:1], *typical, *hardest)}
-    return [_shot(results, *one, figure) for one in list(unique.values())[:_MOST]]
+        typical.append((first, entries, order[len(order) // 2]))
+        hardest.append((first, entries, order[0]))
+    unique = {choice[2]: choice for choice in (*asked[:1], *typical, *hardest)}
+    return [_shown_scan(results, *choice, figure) for choice in list(unique.values())[:_MOST]]
 
 
 def _ordered(ranked: pd.DataFrame) -> list[int]:
-    """The scans that most methods finished, from the hardest."""
+    """The scans that the most methods finished, with the lowest PSNR first."""
     return list(ranked[ranked["size"] == ranked["size"].max()].sort_values("first").index)
 
 
-def _shot(
-    results: Results, column: Summary, entries: list[Entry], scan: int, figure: Figure
-) -> Shot:
+def _shown_scan(
+    results: Results, column: ColumnSummary, entries: list[Entry], scan: int, figure: Figure
+) -> ShownScan:
     planned, panels = results.plan.scans[scan], []
     for entry in entries:
-        own = entry.cells[entry.cells.slice_index == planned.slice]
-        own = own[(own.seed == planned.seed) & (own.status == "ok")]
-        panels += [(entry.variant.title, row) for _, row in own.iterrows()]
-    one = results.plan.slices[planned.slice]
-    title = f"{column.title}: {one.patient}, slice {one.number}" + f", seed {planned.seed}" * bool(
-        planned.seed
-    )
-    return Shot(results, title, panels[:_PANELS], figure)
+        cells = entry.finished_cells
+        cells = cells[(cells.slice_index == planned.slice) & (cells.seed == planned.seed)]
+        panels += [(entry.variant.title, row) for _, row in cells.iterrows()]
+    where, seed = results.plan.slices[planned.slice], f", seed {planned.seed}" * bool(planned.seed)
+    title = f"{column.title}: {where.patient}, slice {where.number}{seed}"
+    return ShownScan(results, title, panels[:_PANELS], figure)
 
 
 def _property(plan: Plan, scan: int, name: str) -> object:

@@ -15,10 +15,11 @@ _RANDOM_TRIALS = 5  # Before Optuna's TPE starts to model the scores.
 _DIGITS = 3
 
 
-class Search:
-    """The first trial is the method as it is, so tuning never makes it worse on these scans.
+class ParameterSearch:
+    """Proposes values for a method's options. Those in ``fixed`` are not searched.
 
-    The trials depend only on the method and on its earlier scores, so a rerun repeats them.
+    The first trial is the method as it is, so tuning never makes it worse on these scans. The
+    trials depend only on the method and on its earlier scores, so a rerun repeats them.
     """
 
     def __init__(self, method: Denoiser, fixed: dict[str, Any]) -> None:
@@ -46,14 +47,16 @@ class Search:
         return {name: self._value(name, drawn) for name, drawn in self._trial.params.items()}
 
     def tell(self, score: float) -> None:
-        """NaN stands for a trial that failed."""
+        """Record the score of the last trial. NaN stands for a trial that failed."""
         value, state = (
             (None, TrialState.FAIL) if math.isnan(score) else (score, TrialState.COMPLETE)
         )
         if self._trial:
             self._study.tell(self._trial, value, state)
             return
-        known = {name: own for name in self.space if (own := self._default(name)) is not None}
+        known = {
+            name: default for name in self.space if (default := self._default(name)) is not None
+        }
         space = {name: self.space[name] for name in known}
         self._study.add_trial(
             optuna.create_trial(state=state, value=value, params=known, distributions=space)
@@ -64,18 +67,20 @@ class Search:
         if isinstance(declared, list):
             return declared[drawn]
         low, high = declared
-        return (
-            min(max(float(f"{drawn:.{_DIGITS}g}"), low), high)
-            if isinstance(drawn, float)
-            else drawn
-        )
+        if not isinstance(drawn, float):
+            return drawn
+        return min(max(float(f"{drawn:.{_DIGITS}g}"), low), high)
 
     def _default(self, name: str) -> Any:
         """The method's own value as Optuna knows it, or None if that lies outside the space."""
-        declared, own = self._choices[name], self._fields[name]
+        declared, default = self._choices[name], self._fields[name]
         if isinstance(declared, list):
-            return declared.index(own) if own in declared else None
-        return own if isinstance(own, int | float) and declared[0] <= own <= declared[1] else None
+            return declared.index(default) if default in declared else None
+        return (
+            default
+            if isinstance(default, int | float) and declared[0] <= default <= declared[1]
+            else None
+        )
 
 
 def _distribution(what: str, declared: Any) -> distributions.BaseDistribution:

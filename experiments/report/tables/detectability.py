@@ -1,4 +1,4 @@
-"""The tables of task-based measures: noise, detectability and dose; and transfer by contrast."""
+"""The tables of task-based measures: NPS, detectability, dose saved, and TTF by contrast."""
 
 import math
 from collections.abc import Mapping
@@ -9,19 +9,22 @@ import pandas as pd
 
 from frequencyct.experiments.console import counted
 from frequencyct.experiments.report import detection
-from frequencyct.experiments.report.detection import OBSERVERS, Task
+from frequencyct.experiments.report.detection import OBSERVERS, TaskMeasures
 from frequencyct.experiments.report.results import Results
 from frequencyct.experiments.report.tables import captions, scores
 from frequencyct.experiments.report.tables.model import NONE, Table, cells, number
-from frequencyct.experiments.report.tables.summary import Entry, Summary
+from frequencyct.experiments.report.tables.summary import ColumnSummary, Entry
 from frequencyct.experiments.store.acquisitions.lesions import marks_of
 from frequencyct.experiments.store.plan import TablePlan
 from frequencyct.metrics import observers
 from frequencyct.metrics.observers import ValueWithInterval
 
-Tasks = dict[Entry, Task]
+MeasuresByEntry = dict[Entry, TaskMeasures]
 
-_IMAGE = ("Noise (HU)", "NPS mean frequency (1/mm)", "Bias (HU)", "Contrast kept (%)")
+_HEADERS = (
+    ("Noise (HU)", "NPS mean frequency (1/mm)", "Bias (HU)", "Contrast kept (%)"),
+    *((f"{name} d'", f"{name} AUC", "Dose saved (%)") for name in map(str.upper, OBSERVERS)),
+)
 _CAPTION = (
     "Lesions were inserted before projection at half of the sites, and every method was fitted "
     "again for each draw of the noise. Noise and bias are those of the empty sites. CHO is a "
@@ -31,48 +34,41 @@ _CAPTION = (
 )
 
 
-def measure_all(results: Results, summaries: Mapping[str, list[Summary]]) -> Tasks:
-    """For every finished row of the plan's task tables."""
-    planned = [one for one in results.plan.tables if one.traits.lesions]
-    entries = (
-        entry for one in planned for column in summaries[one.name] for entry in column.entries
-    )
+def measure_all(results: Results, summaries: Mapping[str, list[ColumnSummary]]) -> MeasuresByEntry:
+    """The measures of every finished row in the plan's task tables."""
+    names = [planned.name for planned in results.plan.tables if planned.traits.lesions]
+    entries = (entry for name in names for column in summaries[name] for entry in column.entries)
     return {
         entry: detection.measure(results, entry.cells) for entry in entries if entry.status == "ok"
     }
 
 
 def tables(
-    results: Results, planned: TablePlan, columns: list[Summary], tasks: Tasks
+    results: Results, planned: TablePlan, columns: list[ColumnSummary], tasks: MeasuresByEntry
 ) -> list[Table]:
-    """The second is there only if a column has rods."""
+    """The table of detectability, and that of the TTF if a column has rods."""
     plan, blocks, records, counts = results.plan, [], [], {}
     for column in columns:
         parts: list[scores.Texts] = [{}, {}, {}]
         for entry in column.entries:
             record, rows = column.names(entry), [[entry.status] * n for n in (4, 3, 3)]
-            if own := tasks.get(entry):
-                saved = {name: _saved(results, column, own, name, tasks) for name in own.detection}
-                record |= _figures(own, saved)
+            if task := tasks.get(entry):
+                saved = {
+                    name: _saved(results, column, task, name, tasks) for name in task.detection
+                }
+                record |= _figures(task, saved)
                 rows = [
-                    _image_texts(own),
-                    *(_observer_texts(own, name, saved) for name in OBSERVERS),
+                    _image_texts(task),
+                    *(_observer_texts(task, name, saved) for name in OBSERVERS),
                 ]
                 counts[column.about.title] = (
-                    f"{counted(own.lesions, 'lesion')} in {counted(own.draws, 'draw')}"
+                    f"{counted(task.lesions, 'lesion')} in {counted(task.draws, 'draw')}"
                 )
             for part, row in zip(parts, rows, strict=True):
                 part[entry] = cells(*row)
             records.append(record)
-        headers = (
-            _IMAGE,
-            *(
-                (f"{name} d'", f"{name} AUC", "Dose saved (%)")
-                for name in map(str.upper, OBSERVERS)
-            ),
-        )
-        shown = zip(parts, headers, strict=True)
-        blocks += [scores.by_method(plan, planned, [column], *one) for one in shown]
+        for texts, header in zip(parts, _HEADERS, strict=True):
+            blocks.append(scores.by_method(plan, planned, [column], texts, header))
     sites = (mark for where in plan.slices for mark in marks_of(where) if mark.kind == "site")
     marks = {(site.diameter_mm, site.contrast_hu) for site in sites if site.contrast_hu}
     kinds = ", ".join(f"{mm:g} mm and {hu:+g} HU" for mm, hu in sorted(marks))
@@ -80,28 +76,36 @@ def tables(
     counted_in = "; ".join(f"{title} has {text}" for title, text in counts.items())
     notes = captions.notes(columns)
     if any(
-        entry in tasks and not tasks[entry].detection for one in columns for entry in one.entries
+        entry in tasks and not tasks[entry].detection
+        for column in columns
+        for entry in column.entries
     ):
         notes.append(f"An observer needs {observers.FEWEST} lesions, and as many empty sites.")
     caption = (
         f"{_CAPTION} " + f"The lesions are of {kinds}: {counted_in}. " * bool(counts) + setting
     )
     main = Table(planned.stem, scores.title(planned), caption, notes, blocks, pd.DataFrame(records))
-    with_rods = [one for one in columns if any(tasks[e].rods for e in one.entries if e in tasks)]
+    with_rods = [
+        column for column in columns if any(tasks[e].rods for e in column.entries if e in tasks)
+    ]
     return [main, *([_transfer(results, planned, with_rods, tasks)] if with_rods else [])]
 
 
-def _transfer(results: Results, planned: TablePlan, columns: list[Summary], tasks: Tasks) -> Table:
+def _transfer(
+    results: Results, planned: TablePlan, columns: list[ColumnSummary], tasks: MeasuresByEntry
+) -> Table:
     blocks, records = [], []
     for column in columns:
-        own = {entry: tasks[entry].rods for entry in column.entries if entry in tasks}
-        contrasts = sorted(next(iter(own.values())))
+        rods_by_entry = {entry: tasks[entry].rods for entry in column.entries if entry in tasks}
+        contrasts = sorted(next(iter(rods_by_entry.values())))
         found = {
             entry: [(rods[hu].transfer.falls_to(0.5), rods[hu].bias) for hu in contrasts]
-            for entry, rods in own.items()
+            for entry, rods in rods_by_entry.items()
         }
         for k, (name, style) in enumerate((("TTF50", ".3f"), ("Bias", "+.1f"))):
-            texts = {e: cells(*(number(one[k], style) for one in row)) for e, row in found.items()}
+            texts = {
+                e: cells(*(number(pair[k], style) for pair in row)) for e, row in found.items()
+            }
             header = [f"{name} at {hu:+g} HU" for hu in contrasts]
             blocks.append(scores.by_method(results.plan, planned, [column], texts, header))
         records += [
@@ -120,9 +124,12 @@ def _transfer(results: Results, planned: TablePlan, columns: list[Summary], task
 
 
 def _saved(
-    results: Results, column: Summary, own: Task, name: str, tasks: Tasks
+    results: Results, column: ColumnSummary, task: TaskMeasures, name: str, tasks: MeasuresByEntry
 ) -> ValueWithInterval | None:
-    """None without plain FBP at two doses. An end beyond FBP's curve is infinite."""
+    """The dose saved (%) against the dose at which FBP has the same d' for that observer.
+
+    It is None without plain FBP at two doses. A value beyond FBP's curve is infinite.
+    """
     curve = {}
     for entry, other in tasks.items():
         first = entry.cells.iloc[0]
@@ -141,30 +148,31 @@ def _saved(
     if len(curve) < 2:
         return None
     doses, indices = np.array(list(curve.items())).T
-    equal = (observers.equivalent_dose(one, doses, indices) for one in own.detection[name][0])
     dose = float(column.condition.dose)
-    return ValueWithInterval(
-        *(
-            math.inf if one == math.inf else 100 * (1 - dose / one) if one else -math.inf
-            for one in equal
-        )
-    )
+
+    def saved(d_prime: float) -> float:
+        fbp_dose = observers.equivalent_dose(d_prime, doses, indices)
+        if fbp_dose == math.inf:
+            return math.inf
+        return 100 * (1 - dose / fbp_dose) if fbp_dose else -math.inf
+
+    return ValueWithInterval(*map(saved, task.detection[name][0]))
 
 
-def _image_texts(own: Task) -> list[str]:
-    kept = own.kept and ValueWithInterval(*(100 * one for one in own.kept))
+def _image_texts(task: TaskMeasures) -> list[str]:
+    kept = task.kept and ValueWithInterval(*(100 * share for share in task.kept))
     return [
-        number(own.noise, ".1f"),
-        number(own.noise_frequency, ".3f"),
-        number(own.bias, "+.1f"),
+        number(task.noise, ".1f"),
+        number(task.noise_frequency, ".3f"),
+        number(task.bias, "+.1f"),
         _text(kept, ".0f"),
     ]
 
 
 def _observer_texts(
-    own: Task, name: str, saved: Mapping[str, ValueWithInterval | None]
+    task: TaskMeasures, name: str, saved: Mapping[str, ValueWithInterval | None]
 ) -> list[str]:
-    index, area = own.detection.get(name, (None, None))
+    index, area = task.detection.get(name, (None, None))
     return [_text(index, ".2f"), _text(area, ".3f"), _text(saved.get(name), ".0f")]
 
 
@@ -172,16 +180,16 @@ def _text(estimate: ValueWithInterval | None, style: str) -> str:
     if not estimate:
         return NONE
     beyond = {math.inf: "above", -math.inf: "below"}
-    value, low, high = (beyond.get(one) or number(one, style) for one in estimate)
+    value, low, high = (beyond.get(figure) or number(figure, style) for figure in estimate)
     return f"{value} [{low}, {high}]"
 
 
-def _figures(own: Task, saved: Mapping[str, ValueWithInterval | None]) -> dict[str, Any]:
-    estimates = {"contrast_kept": own.kept}
-    for name, (index, area) in own.detection.items():
+def _figures(task: TaskMeasures, saved: Mapping[str, ValueWithInterval | None]) -> dict[str, Any]:
+    estimates = {"contrast_kept": task.kept}
+    for name, (index, area) in task.detection.items():
         estimates |= {f"{name}_d": index, f"{name}_auc": area, f"{name}_dose_saved": saved[name]}
     plain = {
-        name: getattr(own, name)
+        name: getattr(task, name)
         for name in ("lesions", "draws", "noise", "noise_frequency", "bias")
     }
     return plain | {
