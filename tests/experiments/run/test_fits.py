@@ -130,7 +130,7 @@ def test_a_stack_has_the_neighbours_own_scans(sweep, plugin, data):
     ("fault", "code", "line"),
     [
         ("1 / 0", 1, "its fit: ZeroDivisionError"),
-        ("return None", 1, "its fit: TypeError: fit must return what denoises"),
+        ("return None", 1, "its fit: BadResult: fit must return what denoises"),
         ("raise Declined('too few')", 0, "skipped: learner: its fit: too few"),
     ],
 )
