@@ -1,9 +1,20 @@
 """The terminal. Names from users' files and plugins are never read as markup."""
 
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
 from rich.console import Console
+from rich.progress import track
+
+T = TypeVar("T")
 
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+
+def tracked(items: Sequence[T]) -> Iterable[T]:
+    """The items, with a progress bar if this is a terminal."""
+    return track(items, "", console=err, transient=True, disable=not err.is_terminal)
 
 
 def one_line(text: str) -> str:

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rich.progress import track
 from scipy.io import savemat
 
 from frequencyct import options
@@ -35,9 +34,7 @@ def export(results: Results, folder: Path, format: str) -> None:
         write_atomically(folder / ".gitignore", b"*\n")  # It holds patients' images.
     rows = list({cell.scan: row for row, cell in enumerate(results.plan.cells)}.values())
     names = []
-    for row in track(
-        rows, "", console=console.err, transient=True, disable=not console.err.is_terminal
-    ):
+    for row in console.tracked(rows):
         scan = results.scan(row).copy()  # Without any true noise model.
         names.append(f"{scan_name(scan)}.{format}")
         if not (folder / names[-1]).exists():

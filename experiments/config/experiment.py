@@ -134,7 +134,7 @@ def _table(name: str, parts: list[Values], definition: Definition, registry: Reg
         table_rows = list(map(_with_budget, table_rows))
     layout = _layout(table.layout, columns)
     require(
-        not table.converged or (LAYOUTS[layout].scores and layout != "datasets"),
+        not table.converged or (LAYOUTS[layout].scores and not LAYOUTS[layout].transposed),
         f"table {name}: `converged` compares PSNR, so it cannot go with the layout {layout}",
     )
     checked = [row.variant for row in table_rows if table.converged]
@@ -149,7 +149,7 @@ def _layout(layout: TableLayout, columns: list[ColumnSpec]) -> TableLayout:
         not LAYOUTS[layout].lesions or not doses & {"real", "measured"},
         "lesions are inserted before projection, so a task needs a simulated dose such as 0.1",
     )
-    if layout in ("cost", "regions") or "measured" not in doses:
+    if not LAYOUTS[layout].scores or "measured" not in doses:
         return layout
     require(len(doses) == 1, "dose=measured has no reference. Give other doses their own table.")
     return "regions"

@@ -233,18 +233,22 @@ class LayoutTraits(NamedTuple):
         rois: It holds the scores that are measured in ROIs.
         lesions: It needs inserted lesions.
         costs: It holds time and memory, on its first column that has data.
+        transposed: Datasets are its rows and methods its columns, so no control is added to it.
+        shows_options: Each row's fixed and varying options have columns of their own.
     """
 
     scores: bool = False
     rois: bool = False
     lesions: bool = False
     costs: bool = False
+    transposed: bool = False
+    shows_options: bool = False
 
 
 LAYOUTS: dict[TableLayout, LayoutTraits] = {
     "methods": LayoutTraits(scores=True),
-    "datasets": LayoutTraits(scores=True),
-    "ablation": LayoutTraits(scores=True),
+    "datasets": LayoutTraits(scores=True, transposed=True),
+    "ablation": LayoutTraits(scores=True, shows_options=True),
     "combined": LayoutTraits(scores=True, rois=True),
     "regions": LayoutTraits(rois=True),
     "task": LayoutTraits(lesions=True),

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from rich.progress import track
 
 from frequencyct import calls, file_reads, keys
 from frequencyct.denoiser import Denoiser, Fitted
@@ -59,9 +58,7 @@ def run(
         f"{method.name} on {console.counted(len(every), 'slice')}, {len(left):,} to run."
     )
     fitted = lru_cache(maxsize=1)(lambda v: _fit(method, workload.volumes[v], keys.digest(seed, v)))
-    for v, index in track(
-        left, "", console=console.err, transient=True, disable=not console.err.is_terminal
-    ):
+    for v, index in console.tracked(left):
         scan = _scan(workload.volumes[v], index, "stack" in method.needs)
         try:
             with files.noting(method, version):

@@ -55,7 +55,7 @@ def paired(scores: pd.DataFrame, reference: int, log_scale: bool = False) -> dic
     ratios = _differences(np.log(scores), reference) if log_scale else None
     p = (tests if ratios is None else ratios).pop("p").to_numpy()
     tests = tests[["mean", "low", "high"]].assign(p=p, p_holm=holm(p))
-    tests = tests if ratios is None else tests.join(np.exp(ratios), rsuffix="_ratio")
+    tests = tests if ratios is None else pd.concat([tests, np.exp(ratios)], axis=1)
     return {column: Paired(*map(float, test)) for column, test in tests.iterrows()}
 
 

@@ -7,35 +7,10 @@ from typing import NamedTuple, TypeVar
 
 import pandas as pd
 
-from frequencyct.experiments.store.plan import TablePlan
-
 T = TypeVar("T")
 
 NONE = "-"
 TIED = "†"
-
-
-class Arrangement(NamedTuple):
-    """How a table's layout places its rows.
-
-    Attributes:
-        transposed: Datasets are the rows and methods the columns, so no control is added to it.
-        shows_options: Each row's fixed and varying options have columns of their own.
-    """
-
-    transposed: bool = False
-    shows_options: bool = False
-
-    @classmethod
-    def of(cls, planned: TablePlan) -> "Arrangement":
-        """The arrangement of that table."""
-        return _ARRANGEMENTS.get(planned.layout, cls())
-
-
-_ARRANGEMENTS = {
-    "datasets": Arrangement(transposed=True),
-    "ablation": Arrangement(shows_options=True),
-}
 
 
 class TableCell(NamedTuple):

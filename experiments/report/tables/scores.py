@@ -11,7 +11,6 @@ from frequencyct.experiments.report.tables import captions, inference
 from frequencyct.experiments.report.tables.model import (
     NONE,
     TIED,
-    Arrangement,
     Block,
     Group,
     Table,
@@ -37,7 +36,7 @@ def table(results: Results, planned: TablePlan, columns: list[ColumnSummary]) ->
     header = [metric.title for metric in metrics]
     texts = {e: marks for column in columns for e, marks in marked(column, metrics).items()}
     abreast = min(max(_FIGURES_ABREAST // len(metrics), 1), 3)
-    if Arrangement.of(planned).transposed:
+    if planned.traits.transposed:
         rows = batched([row for row in planned.rows if not row.added], abreast)
         blocks = [_by_dataset(results.plan, some, columns, texts, header) for some in rows]
     else:
@@ -120,7 +119,7 @@ def by_method(
             return texts[entry]
         return _empty(column, len(figures))
 
-    if Arrangement.of(planned).shows_options:
+    if planned.traits.shows_options:
         header = ["Method", "Fixed", "Varying"]
         names = [cells(_bare(row, v), row.fixed or NONE, row.varying or NONE) for row, v in lines]
     else:

@@ -11,7 +11,6 @@ import pandas as pd
 
 from frequencyct.experiments.report.results import Results
 from frequencyct.experiments.report.tables import inference
-from frequencyct.experiments.report.tables.model import Arrangement
 from frequencyct.experiments.store.acquisitions import KINDS, Acquisition
 from frequencyct.experiments.store.plan import (
     About,
@@ -222,7 +221,7 @@ def summarise(results: Results) -> dict[str, list[ColumnSummary]]:
             asked = not row.added or plan.shown(row).method in KINDS[condition.kind].controls
             if asked and (found := by_variant.get(row.variant)) is not None:
                 entry = Entry(row, plan.shown(row).fitted_on(found.fit_scope.iloc[0]), found, names)
-                (aside if row.added and Arrangement.of(table).transposed else entries).append(entry)
+                (aside if row.added and table.traits.transposed else entries).append(entry)
         for whole, half in table.halves:
             if (found := by_variant.get(half)) is not None:
                 halves[whole] = Entry(Row(half, ""), plan.variants[half], found, names).mean.psnr
