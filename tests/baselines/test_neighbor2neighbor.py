@@ -36,6 +36,6 @@ def test_gamma_counts_epochs_from_1(done, gamma, rng):
 
 
 def test_the_published_weights_are_a_tenth_of_hes():
-    layer = create("neighbor2neighbor", "published").network().bottom[0]
+    layer = create("neighbor2neighbor", "published").network().network.bottom[0]
     assert layer.weight.std().item() == pytest.approx(0.1 * (2 / (9 * 48)) ** 0.5, rel=0.03)
     assert not layer.bias.any()
