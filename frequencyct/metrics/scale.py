@@ -47,7 +47,9 @@ def scale_problem(image: NDArray[np.floating], noisy: NDArray[np.floating]) -> s
                 return f"it looks {name}"
     # Smoothing lowers the contrast of fine structure, such as a lung's, but not that of the bulk.
     our_bulk, their_bulk = (_blurred(array, _COARSE) for array in (noisy, image))
-    if _distance(our_bulk, their_bulk) < noise:
+    # A bias well below the image's own contrast is a poor result, which must be scored as such.
+    contrast = _distance(_blurred(noisy, 0), our_bulk)
+    if _distance(our_bulk, their_bulk) < max(noise, contrast / 2):
         return None
     slope, intercept = np.polyfit(our_bulk.ravel(), their_bulk.ravel(), 1)
     offset = abs(theirs.mean() - ours.mean())
