@@ -44,11 +44,16 @@ class Reads:
         opened: The files that it opened to read, or imported.
         named: Those that it may have read unseen, and the folders that it listed.
         written: Those that it made itself.
+        folder: Where relative paths start.
     """
 
     opened: dict[str, Stamp] = field(default_factory=dict)
     named: dict[str, Stamp] = field(default_factory=dict)
     written: set[str] = field(default_factory=set)
+    folder: str = field(default_factory=os.getcwd)
+
+    def __or__(self, later: Reads) -> Reads:
+        return Reads(self.opened | later.opened, self.named | later.named)
 
     def discard(self, unwanted: Callable[[Path], bool]) -> None:
         """Forget each file read whose real path passes the given test."""
@@ -58,22 +63,24 @@ class Reads:
 
 
 _ACTIVE: list[Reads | None] = [None]
-READ_ON_IMPORT: dict[type, Reads] = {}
-"""For each plugin's class, the `recording` of its import."""
+READ_ON_LOADING: dict[type, Reads] = {}
+"""For each plugin's class, the `recording` of its import and of its constructor."""
 
 
 @contextmanager
 def of_plugin(plugin: object, first: bool) -> Iterator[Reads]:
-    """What the plugin reads in the block. It is complete when the block ends.
+    """What the plugin reads in the block, or read on loading. It is complete when the block ends.
 
-    Its ``first`` call also gets what it read on import, and the files that it names.
+    Its ``first`` call also gets the files that it names.
     """
-    earlier = READ_ON_IMPORT.get(type(plugin), Reads()) if first else Reads()
     named = {name: stamp(name) for name in (_named(plugin) if first else ())}
-    with recording(Reads(dict(earlier.opened), earlier.named | named)) as reads:
-        yield reads
-    code = {file.path.resolve() for file in sources.source_files(type(plugin)).values()}
-    reads.discard(code.__contains__)  # The code's key has these.
+    reads = READ_ON_LOADING.get(type(plugin), Reads()) | Reads(named=named)
+    try:
+        with recording(reads):
+            yield reads
+    finally:
+        code = {file.path.resolve() for file in sources.source_files(type(plugin)).values()}
+        reads.discard(code.__contains__)  # The code's key has these.
 
 
 @contextmanager
@@ -110,10 +117,16 @@ def recording(reads: Reads | None = None) -> Iterator[Reads]:
         yield reads
     finally:
         _ACTIVE.pop()
-    # C code and other programs write unseen too. What changed since the start is taken as theirs,
-    # unless it changed after it was opened: then someone else replaced it under the plugin.
-    end = time.time_ns()
-    reads.written |= {n for n, old in reads.opened.items() if old and start <= old[3] <= end}
+        _drop_outputs(reads, start)
+
+
+def _drop_outputs(reads: Reads, start_ns: int) -> None:
+    """C code and other programs write unseen, so what changed since the start is taken as theirs.
+
+    A file that changed only after it was opened stays: someone replaced it under the plugin.
+    """
+    end_ns = time.time_ns()
+    reads.written |= {n for n, old in reads.opened.items() if old and start_ns <= old[3] <= end_ns}
     reads.written |= {n for n, old in reads.named.items() if old != stamp(n)}
     written = {Path(os.path.realpath(name)) for name in reads.written}
     reads.discard(lambda path: path in written or not _is_input(path))
@@ -127,24 +140,25 @@ def _add_hook() -> None:
 def _hook(event: str, arguments: tuple[Any, ...]) -> None:
     if (reads := _ACTIVE[-1]) is None or event not in _EVENTS:
         return
-    with paused(), suppress(TypeError, ValueError):  # A file descriptor is no path.
+
+    def path(given: Any) -> str:
+        """Many plugins change to their own folder."""
+        return os.fsdecode(given if os.getcwd() == reads.folder else os.path.abspath(given))
+
+    with suppress(TypeError, ValueError, OSError):  # A file descriptor is no path.
+        given = arguments[_EVENTS[event]]
         if event == "open" and arguments[2] & _WRITES:
-            reads.written.add(os.fsdecode(arguments[0]))
+            reads.written.add(path(given))
         elif event == "subprocess.Popen":
-            words = arguments[1] if isinstance(arguments[1], list | tuple) else [arguments[1]]
-            words = [os.fsdecode(word) for word in words]
-            for word in {*words, *re.split(r"[\s=]", " ".join(words))}:
-                if os.path.isfile(word):
-                    reads.named.setdefault(word, stamp(word))
+            words = list(map(os.fsdecode, given if isinstance(given, list | tuple) else [given]))
+            for word in filter(os.path.isfile, {*words, *re.split(r"[\s=]", " ".join(words))}):
+                reads.named.setdefault(path(word), stamp(word))
         elif event in ("os.listdir", "os.scandir"):
             if "importlib" not in sys._getframe(1).f_code.co_filename:
-                name = os.fsdecode(arguments[0] or ".")
-                reads.named.setdefault(name, stamp(name))
+                reads.named.setdefault(name := path(given or "."), stamp(name))
         else:
-            name = os.fsdecode(arguments[_EVENTS[event]])
-            name = source_from_cache(name) if name.endswith(".pyc") else name
-            if name not in reads.opened:
-                reads.opened[name] = stamp(name)
+            name = source_from_cache(name) if (name := path(given)).endswith(".pyc") else name
+            reads.opened.setdefault(name, stamp(name))
 
 
 # The audit events that tell of a file, each with the place of its path among the arguments.

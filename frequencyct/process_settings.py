@@ -35,8 +35,8 @@ _SETTINGS: dict[str, tuple[Callable[[], Any], Callable[[Any], object]]] = {
     "floating-point errors": (np.geterr, lambda errors: np.seterr(**errors)),
     "folder": (Path.cwd, os.chdir),
 }
-SET_ON_IMPORT: dict[type, Values] = {}
-"""For each plugin's class, what `undone` found while it was imported."""
+SET_ON_LOADING: dict[type, Values] = {}
+"""For each plugin's class, what `undone` found while it was imported and constructed."""
 
 
 @contextmanager
@@ -52,9 +52,9 @@ def undone() -> Iterator[Values]:
 
 @contextmanager
 def of_plugin(plugin: object) -> Iterator[None]:
-    """Run a plugin's code under the settings of its import, and undo whatever it sets."""
+    """Run a plugin's code under the settings of its loading, and undo whatever it sets."""
     with undone():
-        _apply(SET_ON_IMPORT.get(type(plugin), {}))
+        _apply(SET_ON_LOADING.get(type(plugin), {}))
         yield
 
 

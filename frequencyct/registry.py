@@ -15,7 +15,7 @@ from importlib.machinery import SourceFileLoader
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from frequencyct import file_reads, keys, options, process_settings
 from frequencyct.dataset import Dataset
@@ -24,6 +24,8 @@ from frequencyct.errors import InputError, one_line, require
 from frequencyct.metrics import Metric
 from frequencyct.noise_model import NoiseModel
 from frequencyct.scan_set import FitScope
+
+T = TypeVar("T")
 
 
 class Kind(NamedTuple):
@@ -149,7 +151,7 @@ class Registry:
 
     def build(self, kind: Kind, name: str, fields: Mapping[str, Any]) -> Any:
         """An instance of the class of that name, with these options."""
-        return options.build(self.find(kind, name), fields, f"{kind.group}.{name}")
+        return _constructed(self.find(kind, name), fields)
 
     def create(self, name: str, budget: Budget, fields: Mapping[str, Any]) -> Denoiser:
         """The method at a budget, with ``fields`` on top."""
@@ -182,8 +184,8 @@ class Registry:
             self.broken[source] = "defines no Denoiser, Metric, NoiseModel or Dataset."
         usable = [plugin for plugin in found if not problems[plugin]]
         for plugin in usable:
-            process_settings.SET_ON_IMPORT.setdefault(plugin, settings)
-            file_reads.READ_ON_IMPORT.setdefault(plugin, reads)
+            process_settings.SET_ON_LOADING.setdefault(plugin, settings)
+            file_reads.READ_ON_LOADING.setdefault(plugin, reads)
             other = self.classes(kind := kind_of(plugin)).setdefault(plugin.name, plugin)
             require(
                 other is plugin,
@@ -201,8 +203,19 @@ def create(name: str, /, budget: Budget = "fast", **fields: Any) -> Denoiser:
 def build(method: type[Denoiser], budget: Budget, fields: Mapping[str, Any]) -> Denoiser:
     """An instance of a method at a budget, with ``fields`` on top."""
     options.require_known("budget", budget, typing.get_args(Budget))
-    values = {**method.budgets.get(budget, {}), **fields}
-    return options.build(method, values, f"methods.{method.name}")
+    return _constructed(method, {**method.budgets.get(budget, {}), **fields})
+
+
+def _constructed(plugin: type[T], fields: Mapping[str, Any]) -> T:
+    """A plugin's ``__post_init__`` may load weights or change settings, as its import may."""
+    group = f"{kind_of(plugin).group}.{getattr(plugin, 'name', '')}"
+    if plugin not in file_reads.READ_ON_LOADING:
+        return options.build(plugin, fields, group)
+    with process_settings.undone() as settings, file_reads.recording() as reads:
+        instance = options.build(plugin, fields, group)
+    process_settings.SET_ON_LOADING[plugin] = process_settings.SET_ON_LOADING[plugin] | settings
+    file_reads.READ_ON_LOADING[plugin] |= reads
+    return instance
 
 
 def kind_of(plugin: type) -> Kind:

@@ -176,7 +176,11 @@ class Worker:
         Its ``cost`` is with that try's time, and without the simulation of the scans that it asks
         for. ``seen`` gains the scans that the earlier try saw.
         """
-        path, states, earlier = self.store.records(job).checkpoint(job.key), list[State](), 0.0
+        path, states, earlier = (
+            self.store.records(job).checkpoint(job.key).absolute(),
+            list[State](),
+            0.0,
+        )
         order = job.scans if isinstance(job, Fit) else []  # Another plan has other indices.
         with file_reads.paused(), suppress(FileNotFoundError):
             if saved := signing.verified(job.key, path.read_bytes()):

@@ -67,9 +67,16 @@ class PluginFiles:
         if not self._tracked:
             yield
             return
-        settings = version, repr(options.fields_of(plugin))
-        with file_reads.of_plugin(plugin, settings not in self._called) as reads:
-            yield
+        settings, reads = (version, repr(options.fields_of(plugin))), file_reads.Reads()
+        first = settings not in self._called
+        self._called.add(settings)
+        try:
+            with file_reads.of_plugin(plugin, first) as reads:
+                yield
+        finally:  # A call that fails may have loaded the weights that the next one uses.
+            self._add(reads, version, first)
+
+    def _add(self, reads: file_reads.Reads, version: str, first: bool) -> None:
         known = self._read(version)
         reads.discard(lambda path: path.is_relative_to(self._folder.parent.resolve()))
         kept = filter(os.path.isfile, reads.written)  # Only these can be named by a later job.
@@ -85,12 +92,9 @@ class PluginFiles:
             if replaced or opened.get(note.name, note.contents) != note.contents:
                 raise RuntimeError(f"{Path(name).name} changed during the run. Run it again.")
         held = {note[:3] for note in known}
-        if (
-            new := sorted(note for note in new if note[:3] not in held)
-        ) or settings not in self._called:
+        if (new := sorted(note for note in new if note[:3] not in held)) or first:
             with suppress(PermissionError):  # Then no result can be stored either.
                 write_json(self._folder / version / f"{keys.digest(new)}.json", new)
-        self._called.add(settings)
 
     def _read(self, version: str) -> list[Note]:
         files = sorted((self._folder / version).glob("*.json"))

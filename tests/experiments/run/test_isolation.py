@@ -19,12 +19,13 @@ TRAINED = "method=noise2inverse", "budget=smoke", "--debug"
 
 @pytest.mark.parametrize("how", [(), ("--debug",)])
 def test_a_plugins_settings_reach_no_other_method(how, sweep, plugin, outcome):
-    """It sets them on import and in its call, and it relies on those of the import."""
+    """It sets some on import, in its constructor and in its call, and relies on the first."""
     mine = plugin(
         "assert torch.get_default_dtype() == torch.float64",
         "assert not (torch.backends.cudnn.allow_tf32 or torch.backends.cuda.matmul.allow_tf32)",
         "torch.set_grad_enabled(False), np.seterr(all='raise')",
         "return scan.image",
+        "\n    def __post_init__(self): torch.set_grad_enabled(False)",
     )
     mine[1].write_text(mine[1].read_text() + "\ntorch.set_default_dtype(torch.float64)\n")
     sweep("method=zsn2n", "budget=smoke", *how, out="alone")

@@ -44,6 +44,13 @@ WAYS = {
     "a text field": ("", "file: str = 'own/w.npy'", "np.load(self.file)", "w.npy"),
     "beside the plugin": ("", "", "np.load(HERE / ('w' + '.' + 'npy'))", "w.npy"),
     "on import": ("W = np.load(HERE / ('w' + '.' + 'npy'))", "", "W", "w.npy"),
+    "in the constructor": (
+        "",
+        "def __post_init__(self): vars(self)['w'] = np.load(HERE / ('w' + '.' + 'npy'))",
+        "self.w",
+        "w.npy",
+    ),
+    "after a change of folder": ("os.chdir(HERE)", "", "np.load('w' + '.' + 'npy')", "w.npy"),
     "import_module": ("", "", "importlib.import_module('late_' + 'one').SHIFT", "late_one.py"),
     "C, a text field": ("", "file: str = 'own/w.h5'", "in_c(self.file)", "w.h5"),
     "C, a list": ("", "files: tuple[str, ...] = ('own/w.h5',)", "in_c(self.files[0])", "w.h5"),
@@ -139,6 +146,17 @@ def busy():
 """
     plugin = reader(top, value="busy()")
     assert len({key_after_a_call(plugin) for _ in range(3)}) == 1
+
+
+def test_weights_that_a_failed_call_loaded_are_tracked():
+    save(Path("own/w.npy"), 1.0)
+    plugin = reader(value="np.load(HERE / ('w' + '.' + 'npy')) + None")
+    with pytest.raises(TypeError):
+        key_after_a_call(plugin)
+    files = PluginFiles(Path("store"), Registry([plugin])["reader"])
+    before = files.version()
+    save(Path("own/w.npy"), 2.0)
+    assert files.version() != before
 
 
 def test_a_checkpoint_that_is_replaced_between_two_cells_fails_the_second():
