@@ -21,9 +21,12 @@ from frequencyct.units import AIR_HU
 _SAMPLE_PIXELS = 2**22  # Of one series: 16 slices of 512x512.
 _FEWEST_SAMPLED = 4
 _AT_ONCE = 256
-_SOLID_HU = -500
 _TISSUE_HU = -160  # The floor of the soft-tissue window.
 _COUCH_MM = 10  # No shell of a couch is as thick.
+# Soft tissue, lung and bone: the lowest HU, and the least thickness in units of `_COUCH_MM`.
+_MATERIALS = ((-500, 1), (-930, 3), (800, 0.4))
+_SOLID_SHARE = 0.96  # Of a region's pixels. Noise takes the rest below the material's lowest HU.
+_SAMPLES_ACROSS = 6  # The fewest pixels that are looked at across `_COUCH_MM`.
 _THUMBNAIL = 16
 _ALIKE = 0.3  # The error between two thumbnails of one body, over their standard deviation.
 
@@ -46,12 +49,15 @@ class _Sample(NamedTuple):
 
 def has_object(hu: Pixels, pixel_mm: tuple[float, float]) -> bool:
     """Whether a slice shows more than air and the couch, also in a soft-tissue window."""
-    sides = [
-        max(2, round(min(_COUCH_MM / size, count / 40)))
-        for size, count in zip(pixel_mm, hu.shape, strict=True)
-    ]
-    solid = ndimage.minimum_filter(hu > _SOLID_HU, sides)
-    return bool((hu[solid] > _TISSUE_HU).any())
+    couch = np.minimum(_COUCH_MM / np.array(pixel_mm), np.array(hu.shape) / 40).clip(2)
+    step = max(int(couch.min()) // _SAMPLES_ACROSS, 1)
+    coarse = hu[::step, ::step]
+    for floor_hu, thickness in _MATERIALS:
+        sides = np.ceil(couch * thickness / step).clip(2).astype(int)
+        share = ndimage.uniform_filter(coarse > floor_hu, sides, np.float32, mode="constant")
+        if (coarse[share > _SOLID_SHARE] > _TISSUE_HU).any():
+            return True
+    return False
 
 
 def _is_no_image(series: Series) -> TypeGuard[NonImageSeries]:
@@ -84,7 +90,8 @@ class Survey:
         if not _same_grid(series, other):
             return set()
         ours, theirs = self._sample(series), self._sample(other)
-        if ours.is_whole and theirs.is_whole:
+        # The kernels and doses of one study look alike, and a copy within it keeps its positions.
+        if (ours.is_whole and theirs.is_whole) or (series.study and series.study == other.study):
             suspect = not ours.fingerprints.isdisjoint(theirs.fingerprints)
         else:
             distances = spatial.distance.cdist(ours.thumbnails, theirs.thumbnails) / _THUMBNAIL
@@ -147,11 +154,11 @@ def _same_grid(series: Series, other: Series) -> bool:
 
 def _summary(hu: Pixels, pixel_mm: tuple[float, float]) -> SliceSummary:
     # Formats round differently, and fill the corners with -1000 or -1024.
-    plain = np.rint(hu.clip(AIR_HU)) + 0.0
+    plain = np.rint(hu.clip(AIR_HU))
     small = plain
     for axis, side in enumerate(hu.shape):
         starts = np.arange(_THUMBNAIL) * side // _THUMBNAIL
         sizes = np.diff(starts, append=side).clip(1)
         small = np.add.reduceat(small, starts, axis) / np.expand_dims(sizes, 1 - axis)
-    fingerprint = hashlib.sha256(plain.tobytes()).digest()
+    fingerprint = hashlib.sha256(plain.astype(np.int16).tobytes()).digest()
     return SliceSummary(has_object(hu, pixel_mm), fingerprint, small.ravel().astype(np.float32))

@@ -27,6 +27,17 @@ def test_the_couch_and_foam_are_no_object_and_a_finger_is():
     assert survey.has_object(hu, (0.8, 0.8))
 
 
+def test_lung_alone_a_dry_skull_and_a_very_noisy_body_are_objects():
+    rng, radius = np.random.default_rng(0), np.hypot(*np.ogrid[-256:256, -256:256])
+    vessels = np.kron(rng.random((128, 128)) < 0.02, np.ones((4, 4)))
+    lung = np.where(radius < 80, rng.normal(-850, 30, radius.shape) + 850 * vessels, -1000)
+    skull = np.where(abs(radius - 180) < 6, 1200, -1000)
+    noise = rng.normal(0, 450, radius.shape)
+    for hu in (lung, skull, np.where(radius < 150, 0, -1000) + noise):
+        assert survey.has_object(hu, (0.5, 0.5))
+    assert not survey.has_object(noise - 1000, (0.5, 0.5))
+
+
 def test_every_open_slice_has_an_object(real_data):
     every = read_series(real_data / "tcia")
     assert all(survey.has_object(hu, series.pixel_mm) for series in every for hu in series.hu)
@@ -105,6 +116,18 @@ def test_long_series_are_read_whole_only_for_a_reason(anatomy, monkeypatch):
     assert not found.copied(first, other) and len(found.with_object(first, range(90), 2)) == 90
     assert len(read) < 30
     assert found.copied(part, first) == {0}
+
+
+def test_two_kernels_of_one_study_are_only_sampled(anatomy, write_dicom, monkeypatch):
+    monkeypatch.setattr(survey, "_SAMPLE_PIXELS", 1)
+    for z in range(20):
+        for number in (1, 2):
+            hu = anatomy("a") + z + 20 * number
+            write_dicom(Path(f"ct/{number}/{z}.dcm"), hu, z=z, SeriesInstanceUID=f"1.{number}")
+    summarised, summary = [], survey._summary
+    monkeypatch.setattr(survey, "_summary", lambda *given: summarised.append(1) or summary(*given))
+    assert not survey.Survey().copied(*read_series("ct"))
+    assert len(summarised) < 20
 
 
 def test_a_windowed_volume_is_no_reference(save, scan_of, dataset):
