@@ -185,12 +185,14 @@ def _frame(path: Path, data: Any, index: int, is_ct_class: bool) -> Frame:
     kind = dicom_kinds.why_no_slice(image_type) or dicom_kinds.why_no_slice([technique or ""])
     unit = _lookup(data, index, "PixelValueTransformationSequence", "RescaleType", "")
     mapped = _lookup(data, index, "RealWorldValueMappingSequence", "MeasurementUnitsCodeSequence")
+    other_unit = not dicom_kinds.is_hu(str(unit)) or (
+        mapped and mapped[0].get("CodeValue") != "[hnsf'U]"
+    )
     reasons = {
         "localizer": kind == "localizer",
         "screen capture": not is_ct_class,
         "not axial": normal[2] < MIN_AXIAL_COSINE,
-        NOT_HU: not dicom_kinds.is_hu(str(unit))
-        or (mapped and mapped[0].get("CodeValue") != "[hnsf'U]"),
+        NOT_HU: other_unit and kind in (None, dicom_kinds.UNKNOWN),
     }
     if kind == dicom_kinds.UNKNOWN and data.get("ImageComments") == NOTICE:
         kind = None  # `frequencyct denoise` derived it from a slice.

@@ -4,6 +4,7 @@ A series may hold one stack in several slabs, as a step-and-shoot scan does, or 
 the same anatomy: cardiac phases, energies, or repeated passes.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import pairwise
@@ -16,6 +17,7 @@ Stack = list[Frame]
 
 _SAME_POSITION_MM = 0.011
 _SHORTEST_PASS = 3  # Slices. Shorter runs of instance numbers are only a shuffled order.
+_MORE_UNEVEN = 1.5  # A gap doubles a stack's `_unevenness`, and rounded positions add far less.
 
 
 def stacks_of(frames: list[Frame]) -> list[Stack]:
@@ -35,7 +37,12 @@ def stacks_of(frames: list[Frame]) -> list[Stack]:
     for of_phase in grouped(frames, phase).values():
         scans = grouped(of_phase, acquisition).values()
         stacks += _joined(layer for scan in scans for run in _runs(scan) for layer in _layers(run))
-    return sorted(_joined(stacks), key=lambda stack: min(map(_acquired, stack)))
+    stacks = _joined(stacks)
+    # Numbers in the order of file names, or a tag that wavers, cut one even stack into ragged ones.
+    whole = sorted(frames, key=lambda frame: frame.position_mm)
+    if _MORE_UNEVEN * _unevenness(whole) < max(map(_unevenness, stacks)):
+        return [whole]
+    return sorted(stacks, key=lambda stack: min(map(_acquired, stack)))
 
 
 def grouped(frames: Iterable[Frame], key: Callable[[Frame], Key]) -> dict[Key, list[Frame]]:
@@ -82,7 +89,7 @@ def _joined(slabs: Iterable[Stack]) -> list[Stack]:
     stacks: list[Stack] = []
     for slab in sorted(slabs, key=lambda slab: (slab[0].position_mm, -len(slab))):
         for stack in stacks:
-            end = stack[-1].position_mm + _SAME_POSITION_MM
+            end = stack[-1].position_mm + _tolerance_mm(stack[-1])
             beyond = [frame for frame in slab if frame.position_mm > end]
             allowed = max(min(len(slab), len(stack)) // 4, _same_place(slab[0], stack[-1]))
             if beyond and len(slab) - len(beyond) <= allowed:
@@ -97,8 +104,21 @@ def _joined(slabs: Iterable[Stack]) -> list[Stack]:
     return stacks
 
 
+def _unevenness(stack: Stack) -> float:
+    """The longest step between slices over the shortest. It is infinite if a position repeats."""
+    if any(_same_place(*neighbours) for neighbours in pairwise(stack)):
+        return math.inf
+    steps = [frame.position_mm - last.position_mm for last, frame in pairwise(stack)]
+    return max(steps, default=1) / min(steps, default=1)
+
+
+def _tolerance_mm(frame: Frame) -> float:
+    """Positions this near are one. Micro-CT slices lie nearer than a clinical scanner's jitter."""
+    return min(_SAME_POSITION_MM, min(frame.pixel_mm) / 4)
+
+
 def _same_place(frame: Frame, other: Frame) -> bool:
-    return abs(frame.position_mm - other.position_mm) < _SAME_POSITION_MM
+    return abs(frame.position_mm - other.position_mm) <= _tolerance_mm(frame)
 
 
 def _is_copy(frame: Frame, other: Frame) -> bool:

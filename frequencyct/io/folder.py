@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from frequencyct.errors import require
+from frequencyct.io.dicom_kinds import UNKNOWN
 from frequencyct.io.series import NOT_HU, Catalog, Series, damaged, in_order
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 PixelSize = float | tuple[float, float]
 
 _FORMATS = "DICOM, NIfTI, MetaImage or NRRD"
+_DOUBTED = {NOT_HU, UNKNOWN}  # Images that are left out unless the user vouches for their values.
 
 
 def read_series(
@@ -52,7 +54,6 @@ def find_series(
 
     A file that is named directly is read even if a folder's would be left out, as a localizer is.
     """
-    from frequencyct.io.dicom_kinds import UNKNOWN
     from frequencyct.io.hounsfield import REMEDY, Rescale
 
     root = Path(path).expanduser()
@@ -63,7 +64,7 @@ def find_series(
     require(
         catalog.series or catalog.low_dose,
         f"{root} holds no axial CT slice ({catalog.left_out_summary() or 'it is empty'}). "
-        + (REMEDY if catalog.left_out.keys() & {NOT_HU, UNKNOWN} else remedy),
+        + (REMEDY if catalog.left_out.keys() & _DOUBTED else remedy),
     )
     for series in catalog.series:
         require(series.unsuitable != NOT_HU or series.instances, f"{root} is not in HU. {REMEDY}")
@@ -81,7 +82,7 @@ def catalogue(
 
     ``root`` is the file or folder that was asked for, if it is one.
     """
-    from frequencyct.io import dicom_file, dicom_kinds, dicom_series, slice_pairs, volumes
+    from frequencyct.io import dicom_file, dicom_series, slice_pairs, volumes
     from frequencyct.io.volume_files import SUFFIX, format_of
 
     in_folder = root is None or root.is_dir()
@@ -104,7 +105,7 @@ def catalogue(
     frames: list[Frame] = []
     series, low_dose = slice_pairs.read_pairs(pairs, pixel_mm, rescale)
     for item in found:
-        if not isinstance(item, str) and item.unsuitable == dicom_kinds.UNKNOWN and rescale.vouches:
+        if not isinstance(item, str) and item.unsuitable in _DOUBTED and rescale.vouches:
             item = replace(item, unsuitable=None)
         if isinstance(item, str):
             left_out[item] += 1

@@ -100,10 +100,12 @@ def misplaced_air(hu: Pixels) -> float | None:
     if not values.size:
         return None
     air = float(np.quantile(values, 0.02))
+    if abs(air - AIR_HU) < _NEAR_AIR_HU:
+        return None
     if np.median(values) > 600 or np.quantile(values, 0.1) < 4 * AIR_HU:
         return air
     dense = values[values > air + 500]
-    if abs(air - AIR_HU) < _NEAR_AIR_HU or dense.size < 0.03 * values.size:
+    if dense.size < 0.03 * values.size:
         return None
     if air < AIR_HU and np.mean(values > AIR_HU / 2) > 0.03:
         return None  # Resampling has blurred the padding, and the tissue is where it should be.
@@ -121,7 +123,7 @@ def clipped_to(hu: Pixels) -> tuple[float, float] | None:
     # The flat regions of a drawn phantom are no sign of clipping.
     textured = (between & (hu != np.roll(hu, 1, 1))).sum() > between.sum() / 2
     floor = low > AIR_HU + 200 and np.mean(hu == low) > 0.02
-    ceiling = high <= 1000 and (hu == high).sum() > max(0.002 * hu.size, 4)
+    ceiling = high < 1000 and (hu == high).sum() > max(0.002 * hu.size, 4)
     return (low, high) if textured and (floor or ceiling) else None
 
 

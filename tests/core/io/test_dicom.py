@@ -145,6 +145,8 @@ def test_pseudonyms_need_no_study_of_their_own_and_survive_a_move(tmp_path, writ
                 (["BLOOD_VOLUME"], False),
                 (["CT_SOM5 MPR"], False),
                 (["CT_SOM5 SPI"], True),
+                (["CT_SOM5 SPO"], True),
+                (["LOSSY_COMPRESSED"], True),
                 (["VMI"], True),
                 ([], True),
             ]
@@ -319,3 +321,28 @@ def test_a_users_folder_named_dl_does_no_harm(tmp_path):
     (tmp_path / "dl").mkdir()
     code = "import sys; sys.path.insert(0, '.'); import frequencyct.io.dicom_file, dl"
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+
+
+def test_the_user_can_vouch_for_a_unit_but_not_for_a_material_map(tmp_path, write_dicom):
+    write_dicom(tmp_path / "a", HU, RescaleType="normalized")
+    iodine = {"ImageType": ["DERIVED", "PRIMARY", "AXIAL", "IODINE"], "RescaleType": "mg/ml"}
+    write_dicom(tmp_path / "b", HU + 1, SeriesInstanceUID="1.2", **iodine)
+    with pytest.raises(InputError, match="hu_offset=0"):
+        read_series(tmp_path)
+    assert [series.files[0].name for series in read_series(tmp_path, hu_offset=0)] == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("step_mm", "tags"),
+    [
+        (2, lambda k: {"InstanceNumber": sorted(range(24), key=str).index(k)}),
+        (2, lambda k: {"NominalPercentageOfCardiacPhase": [75, 74, 75, 76][k // 6]}),
+        (0.009, lambda k: {"PixelSpacing": [0.009, 0.009]}),
+    ],
+    ids=["numbered in the order of file names", "a phase that wavers", "micro-CT"],
+)
+def test_one_even_stack_stays_whole(tmp_path, write_dicom, step_mm, tags):
+    for k in range(24):
+        write_dicom(tmp_path / str(k), HU, z=round(k * step_mm, 3), **tags(k))
+    (series,) = read_series(tmp_path)
+    assert [int(file.name) for file in series.files] == list(range(24))

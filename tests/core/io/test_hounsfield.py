@@ -69,3 +69,15 @@ def test_no_real_slice_or_part_of_one_and_no_phantom_is_doubted(real_data, body)
         hu = series.read([0])[0]
         images += [hu, hu[::8, ::8], hu[128:-128, 128:-128], hu[192:-192, 192:-192]]
     assert not any(hounsfield.misplaced_air(hu) or hounsfield.clipped_to(hu) for hu in images)
+
+
+def test_a_dense_sample_that_fills_the_image_is_in_hu(tmp_path):
+    inside = np.hypot(*np.ogrid[-32:32, -32:32]) < 29
+    teflon = np.random.default_rng(0).normal(np.where(inside, 950, -1000), 20)
+    assert read_series(save(tmp_path / "a.nii", teflon))[0].hu.max() > 950
+
+
+def test_the_range_that_is_scored_is_no_display_window(tmp_path, abdomen):
+    clipped = np.where(abdomen > 200, abdomen * 4, abdomen).clip(-1000, 1000)
+    assert np.mean(clipped == 1000) > 0.002
+    assert read_series(save(tmp_path / "a.nii", clipped))[0].window_hu is None
