@@ -36,7 +36,7 @@ class Reader(Denoiser):
     {fields}
 
     def denoise(self, scan, rng):
-        return scan.image + ({value})
+        return scan.image + float({value})
 """
 # What is at the top of the plugin, its fields, how it gets its number, and the file that has that.
 WAYS = {
