@@ -35,6 +35,7 @@ class Selection:
         size: For generated lungs, the detector's columns and the views.
         hu_scale, hu_offset: For values that are not HU: HU = hu_scale * value + hu_offset.
         pixel_mm: The pixel size of pairs of .npy files, which do not hold it.
+        keep_empty: Also score the slices in which no object is found, such as a foam phantom's.
         labels: ``original`` puts the user's own IDs and folder names in the results.
     """
 
@@ -52,6 +53,7 @@ class Selection:
     hu_scale: float | None = None
     hu_offset: float | None = None
     pixel_mm: float | tuple[float, float] | None = None
+    keep_empty: bool = False
     labels: Literal["pseudonyms", "original"] = "pseudonyms"
 
     def __post_init__(self) -> None:

@@ -205,7 +205,10 @@ class SelectedDataset:
             return "its class failed to list its patients."
         remedy = f" {self.named.how_to_get}" if self.named else ""
         if self._empty["test"]:
-            return "its slices hold no object, only air or the couch. Check that they are in HU."
+            return (
+                "its slices hold no object, only air or the couch. Check that they are in HU, or "
+                "give dataset.keep_empty=true."
+            )
         if self.catalog(self.split).series and real and not self.whole(self.split, True):
             return f"no slice has a low-dose image of the same anatomy, position and grid.{remedy}"
         if self.named and not self.source.known_patients(self.split):
@@ -281,12 +284,15 @@ class SelectedDataset:
             if series.window_hu and not self._rescale.vouches:
                 raise InputError(
                     "{} was clipped to a display window of {:.0f} to {:.0f} HU, so it cannot be a "
-                    "reference. Export it again with all its values.".format(
+                    "reference. Export it again with all its values, or if these are all of them, "
+                    "give dataset.hu_offset=0.".format(
                         series.files[len(series) // 2], *series.window_hu
                     )
                 )
 
     def _with_object(self, pick: Pick, count: int | None) -> Pick:
+        if self.selection.keep_empty:
+            return pick
         return replace(pick, indices=self._survey.with_object(pick.series, pick.indices, count))
 
     def _spread(

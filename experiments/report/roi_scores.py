@@ -62,8 +62,10 @@ def check(plan: Plan) -> None:
         "--regions needs experiment=real, or a table with the layout regions or combined",
     )
     scored = [plan.slices[k] for k in {plan.scans[cell.scan].slice for cell in plan.cells}]
+    labels = {where.patient for where in scored}
     for name in filter(None, plan.regions):
-        options.require_known("patient in --regions", name, {where.patient for where in scored})
+        unknown = options.unknown("patient in --regions", name, labels)
+        require(name in labels, f"{unknown} `frequencyct patients` tells each patient's label.")
     for where in scored:
         try:
             _given(plan, where).require_inside(where.shape)

@@ -58,7 +58,8 @@ def test_air_is_left_out_before_slices_are_chosen_and_counted(save, scan_of, dat
 
 def test_a_dataset_of_air_says_so(save, dataset):
     save("ct/a.nii", [AIR])
-    assert "no object" in dataset().absent(False)
+    assert "no object" in (why := dataset().absent(False)) and "keep_empty=true" in why
+    assert [pick.indices for pick in dataset("dataset.keep_empty=true").scored(False)] == [[0]]
 
 
 def test_copies_count_once_in_any_format_name_folder_or_part(save, scan_of, dataset, write_dicom):
