@@ -130,6 +130,7 @@ def _drop_outputs(reads: Reads, start_ns: int) -> None:
     reads.written |= {n for n, old in reads.named.items() if old != stamp(n)}
     written = {Path(os.path.realpath(name)) for name in reads.written}
     reads.discard(lambda path: path in written or not _is_input(path))
+    reads.written = {name for name in reads.written if _is_input(Path(os.path.realpath(name)))}
 
 
 @cache

@@ -87,7 +87,7 @@ class PluginFiles:
         new += [self._note(self._stored(name), how, known) for name in reads.named]
         opened = {note.name: note.contents for note in known if note.how == "opened"}
         for name, stamp in reads.opened.items():
-            new.append(note := self._note(self._stored(name), "opened", known))
+            new.append(note := self._note(self._stored(name), "opened", known + new))
             replaced = note.contents and stamp != file_reads.stamp(name)
             if replaced or opened.get(note.name, note.contents) != note.contents:
                 raise RuntimeError(f"{Path(name).name} changed during the run. Run it again.")
