@@ -99,9 +99,8 @@ class Session:
         first = f", after {counted(len(fits), 'fit')}" if fits else ""
         console.err.print(f"{counted(len(plan.cells), 'cell')}, {len(cells):,} to run{first}.")
         for job in list[Job]([*fits, *cells]):
-            records = store.records(job)
-            done = records.record(job.key)["status"] == "ok"  # It is to be done again.
-            records.forget(job.key, done or plan.variants[job.variant].method in redo)
+            again = plan.variants[job.variant].method in redo
+            store.records(job).forget(job.key, again or _is_untrusted(store, job))
         cost = Estimator(store, plan, self.registry, None).cost
         try:
             return self.launcher.run(Run(store, plan, self.registry, cost), fits, cells)
@@ -126,9 +125,8 @@ def pending(
         if only is not None and job.key not in only:
             return False
         again = plan.variants[job.variant].method in redo
-        if again or store.records(job).record(job.key)["status"] != "ok":
-            return True
-        return isinstance(job, Fit) and not store.fits.model(job.key)
+        unfinished = store.records(job).record(job.key)["status"] != "ok"
+        return again or unfinished or _is_untrusted(store, job)
 
     def by_plugin(job: Job) -> str:
         return plan.variants[job.variant].files
@@ -137,6 +135,12 @@ def pending(
     needed = (plan.fits[cell.fit] for cell in cells if cell.fit is not None)
     fits: list[Fit] = list(filter(undone, {fit.key: fit for fit in needed}.values()))
     return sorted(cells, key=by_plugin), sorted(fits, key=by_plugin)
+
+
+def _is_untrusted(store: Store, job: Job) -> bool:
+    """Whether it is a finished fit whose model this user's own runs did not write."""
+    finished = isinstance(job, Fit) and store.fits.record(job.key)["status"] == "ok"
+    return finished and not store.fits.model(job.key)
 
 
 def check_room(store: Store, plan: Plan, cells: Sequence[Cell], fits: Sequence[Fit]) -> None:

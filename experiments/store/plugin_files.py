@@ -63,7 +63,7 @@ class PluginFiles:
 
     @contextmanager
     def noting(self, plugin: object, version: str) -> Iterator[None]:
-        """Add what the plugin reads in the block to ``version``. Raises if it is another's now."""
+        """Add what the plugin reads in the block to ``version``. Raises if a file has changed."""
         if not self._tracked:
             yield
             return
