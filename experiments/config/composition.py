@@ -31,8 +31,8 @@ BUILT_INS = {
 }
 """The files of the built-in experiments, by name."""
 
-DATASET_OPTIONS = "dataset-options"
-"""Where ``dataset.*`` is kept, since ``dataset`` itself can have a value too."""
+GROUPS_WITH_VALUES = {name: f"{name}-options" for name in ("dataset", "metrics")}
+"""Where ``dataset.*`` and ``metrics.*`` are kept, since those names can have a value too."""
 
 _REFERENCE = re.compile(r"(?<!\\)(\$\{(?:oc\.select:)?\s*\.*)([\w-]+)(\.?)")
 _REMEDIES = {
@@ -89,8 +89,8 @@ def nested(content: dict[str, Any]) -> dict[str, Any]:
     tree: dict[str, Any] = {}
     for names, value in _leaves(content, ()):
         groups = list(names[:-1])
-        if (option := _option(names))[:1] == ("dataset",) and option[1:]:
-            groups[-len(option) + 1] = DATASET_OPTIONS
+        if (option := _option(names))[1:] and option[0] in GROUPS_WITH_VALUES:
+            groups[-len(option) + 1] = GROUPS_WITH_VALUES[option[0]]
         twice, node = f"{'.'.join(names)} is given twice. Keep one.", tree
         for group in groups:
             node = node.setdefault(group, {})
@@ -98,6 +98,13 @@ def nested(content: dict[str, Any]) -> dict[str, Any]:
         require(names[-1] not in node, twice)
         node[names[-1]] = value
     return tree
+
+
+def as_typed(text: str) -> str:
+    """``text`` with each of the `GROUPS_WITH_VALUES` as users spell it."""
+    for name, kept in GROUPS_WITH_VALUES.items():
+        text = text.replace(kept, name)
+    return text
 
 
 def _leaves(content: dict[str, Any], above: tuple[str, ...]) -> Iterator[Any]:
@@ -109,7 +116,7 @@ def _leaves(content: dict[str, Any], above: tuple[str, ...]) -> Iterator[Any]:
         if isinstance(value, dict) and (value or names == ("dataset",)):
             yield from _leaves(value, names)
         else:
-            yield names, _map_text(value, _with_dataset_options)
+            yield names, _map_text(value, _with_kept_groups)
 
 
 def _option(names: tuple[str, ...]) -> tuple[str, ...]:
@@ -117,9 +124,10 @@ def _option(names: tuple[str, ...]) -> tuple[str, ...]:
     return names[2:] if names[:1] == ("tables",) else names
 
 
-def _with_dataset_options(text: Text) -> Text:
+def _with_kept_groups(text: Text) -> Text:
     def renamed(match: re.Match[str]) -> str:
-        return f"{match[1]}{DATASET_OPTIONS}." if match[2] + match[3] == "dataset." else match[0]
+        group = match[3] == "." and GROUPS_WITH_VALUES.get(match[2])
+        return f"{match[1]}{group}." if group else match[0]
 
     return Text(_REFERENCE.sub(renamed, text), text.folder, text.quoted)
 
@@ -159,7 +167,7 @@ class Resolver:
         """``written``, which stands under ``keys``, with its interpolations filled in."""
         if isinstance(written, dict):
             return {key: self.resolve(item, *keys, key) for key, item in written.items()}
-        name = ".".join(keys).replace(DATASET_OPTIONS, "dataset")
+        name = as_typed(".".join(keys))
         require(
             written != MISSING or name in self._given,
             f"{name} is ???, so it needs a value. Give one in the file or on the command line.",
@@ -218,4 +226,4 @@ def _explained() -> Iterator[None]:
         if "HydraConfig" in cause:
             cause = "${hydra:...} is not available here. The current folder is ${oc.env:PWD}"
         where = f"{error.full_key}: " if error.full_key else ""
-        raise InputError(f"{where}{cause}.{remedy}".replace(DATASET_OPTIONS, "dataset")) from None
+        raise InputError(as_typed(f"{where}{cause}.{remedy}")) from None

@@ -9,7 +9,7 @@ from typing import Any, get_args
 from frequencyct import options
 from frequencyct.errors import InputError, require
 from frequencyct.experiments.config import composition, overrides, yaml_file
-from frequencyct.experiments.config.composition import BUILT_INS, DATASET_OPTIONS, merged, nested
+from frequencyct.experiments.config.composition import BUILT_INS, as_typed, merged, nested
 from frequencyct.experiments.config.paths import Paths
 from frequencyct.experiments.config.selection import FOLDERS
 from frequencyct.experiments.config.yaml_file import Text, as_mapping, as_text, typed
@@ -229,7 +229,7 @@ def _variants(content: Any) -> dict[str, FileOptions]:
 def _flat(content: dict[str, Any], prefix: str = "") -> FileOptions:
     found: FileOptions = {}
     for key, item in content.items():
-        name = prefix + ("dataset" if key == DATASET_OPTIONS else key)
+        name = prefix + as_typed(key)
         if isinstance(item, dict) and not re.fullmatch(r"methods\.[^.]+\..+", name):
             found |= _flat(item, f"{name}.")
         elif item == "" and not item.quoted:

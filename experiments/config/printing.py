@@ -6,6 +6,7 @@ from typing import Any
 
 from frequencyct import options
 from frequencyct.experiments.config import composition, yaml_file
+from frequencyct.experiments.config.composition import GROUPS_WITH_VALUES
 from frequencyct.experiments.config.experiment_file import FileOptions, TableDefinition
 from frequencyct.experiments.config.grids import Values
 from frequencyct.experiments.config.layering import Composed, variant_options
@@ -72,10 +73,10 @@ def _table(
 
 
 def _options(values: Values, registry: Registry) -> dict[str, Any]:
-    """Nested as Hydra prints them. ``dataset.*`` keeps its dot, since ``dataset`` has a value."""
+    """Nested as Hydra prints them. The `GROUPS_WITH_VALUES` keep their dots."""
     tree: dict[str, Any] = {}
     for name, found in values.items():
-        *groups, key = [name] if name.startswith("dataset.") else name.split(".")
+        *groups, key = [name] if name.partition(".")[0] in GROUPS_WITH_VALUES else name.split(".")
         listed = [_path_or(value, owner(name, registry), key) for value in found]
         node = tree
         for group in groups:

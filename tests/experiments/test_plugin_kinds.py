@@ -12,7 +12,9 @@ import torch
 
 from frequencyct import InputError, testing
 from frequencyct.experiments import load
+from frequencyct.experiments.commands.session import Session
 from frequencyct.experiments.config import metrics
+from frequencyct.experiments.config.paths import Paths
 from frequencyct.registry import NOISE_MODEL, Registry
 from frequencyct.simulate import simulate_lung, simulate_scan
 
@@ -159,6 +161,15 @@ def test_a_metric_cannot_take_another_columns_name(sweep):
         "metrics: [cnr]\nmetrics.cnr.factor: 2\ntables: {1: {layout: combined}}"
     )
     assert "another name" in sweep(*both('"mae"', '"cnr"'), "--experiment", "e.yaml", code=2)
+
+
+def test_a_printed_config_keeps_the_metrics_and_the_noise_model(cli, data):
+    chosen = "metrics=psnr,mae", "metrics.mae.factor=2", "simulation.noise_model=white"
+    typed = "--data", data, *both(), *chosen, "noise_models.white.sigma=0.1,0.2"
+    Path("e.yaml").write_text(cli("sweep", *typed, "--cfg", "job"))
+    experiment = Session([], Paths(experiment=Path("e.yaml"))).experiment
+    assert experiment.metrics == {"psnr": {}, "mae": {"factor": 2}}
+    assert {column.noise_fields["sigma"] for column in experiment.tables[0].columns} == {0.1, 0.2}
 
 
 def test_a_class_that_breaks_its_contract_leaves_the_others_in_its_file_usable(sweep):
