@@ -78,7 +78,7 @@ class ProjectionFolder(Folder):
 
     def _scans(self) -> dict[Path, Scanner]:
         """Each scan's file or TIFF folder, without the files that only serve another one."""
-        files = list(walk(self.root, set())) if self.root.is_dir() else [self.root]
+        files = list(walk(self.root, set()))
         files = [file for file in files if file.suffix.lower() in arrays.SUFFIXES]
         read, common = cache(scan_files.scanner), _geometry_beside(self.root / _SHARED)
         scanners = {

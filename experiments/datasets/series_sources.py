@@ -215,7 +215,7 @@ class NamedSource(SeriesSource):
 
         seen: set[Path] = set()
         places = self.places[patient]
-        every = [file for at in places for file in (walk(at, seen) if at.is_dir() else [at])]
+        every = [file for at in places for file in walk(at, seen)]
         folders = (list(files) for _, files in groupby(every, lambda file: file.parent))
         wanted = [files for files in folders if len(files) < _WORTH_A_LOOK or not unwanted(files)]
         files = [file for of_folder in wanted for file in of_folder]

@@ -1,9 +1,9 @@
 """Scores from the stored images. No method runs for them, and no input file is read."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 from frequencyct.errors import one_line
 from frequencyct.experiments.planning.plugins import planned_metric
@@ -34,7 +34,7 @@ class Scorer:
         self.chosen = [standard.get(m.name, m) for m in plan.metrics] or list(standard.values())
         self.metrics = list((standard | {metric.name: metric for metric in self.chosen}).values())
         self.failures: dict[str, str] = {}
-        self._files: dict[str, PluginFiles] = {}
+        self._files: Callable[[type], PluginFiles] = cache(partial(PluginFiles, store.root))
 
     def scores(self, cell: Cell, record: Record) -> dict[str, float]:
         """The cell's scores by metric name, and its `BLANK` flag. An absent score is NaN."""
@@ -56,7 +56,7 @@ class Scorer:
             if not (metric := self._available.get(planned.key)):
                 self.failures[planned.name] = "its code is not at hand: give --plugin FILE"
                 continue
-            files = self._files.setdefault(planned.key, PluginFiles(self._store.root, type(metric)))
+            files = self._files(type(metric))
             try:
                 with files.noting(metric, planned.files):
                     found = scores_of({planned.key: metric}, image, reference, self._protocol)

@@ -1,4 +1,4 @@
-"""Writing a file so that nobody ever reads half of it."""
+"""Writing a file so that nobody ever reads half of it, and reading it back."""
 
 import json
 import os
@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from frequencyct.errors import InputError
 
 
 @contextmanager
@@ -37,3 +39,11 @@ def write_atomically(path: Path, data: bytes) -> None:
 def write_json(path: Path, value: Any) -> None:
     """`write_atomically`, for JSON data."""
     write_atomically(path, json.dumps(value, default=repr).encode())
+
+
+def read_json(path: Path) -> Any:
+    """The data of a file that cannot be made again, so that damage to it is an error."""
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError:
+        raise InputError(f"{path} is damaged. Restore it from a copy.") from None

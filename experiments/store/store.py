@@ -18,9 +18,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from frequencyct.errors import InputError, require
+from frequencyct.errors import require
 from frequencyct.experiments.store import signing
-from frequencyct.experiments.store.files import write_atomically, write_json
+from frequencyct.experiments.store.files import read_json, write_atomically, write_json
 from frequencyct.experiments.store.plan import Cell, Job
 from frequencyct.experiments.store.studies import Studies
 
@@ -137,7 +137,7 @@ class Store:
     def check(self) -> None:
         """Refuse a folder whose files a sweep would overwrite or misread."""
         if self._marker.exists():
-            version = self._read(self._marker)["format"]
+            version = read_json(self._marker)["format"]
             require(
                 version <= FORMAT,
                 f"{self.root} has format {version}, and this version reads up to {FORMAT}. "
@@ -158,7 +158,7 @@ class Store:
 
     def create(self) -> None:
         """Make the store, or bring it to today's format."""
-        if not self._marker.exists() or self._read(self._marker)["format"] < FORMAT:
+        if not self._marker.exists() or read_json(self._marker)["format"] < FORMAT:
             write_json(self._marker, {"format": FORMAT})
             write_atomically(self.root / ".gitignore", b"*\n")  # It holds patients' images.
 
@@ -186,9 +186,3 @@ class Store:
         buffer = io.BytesIO()
         np.save(buffer, array)
         write_atomically(_path(self.root / kind, key, "npy"), buffer.getvalue())
-
-    def _read(self, path: Path) -> Any:
-        try:
-            return json.loads(path.read_bytes())
-        except ValueError:
-            raise InputError(f"{path} is damaged. Restore it from a copy.") from None

@@ -4,12 +4,12 @@ import hashlib
 import json
 import time
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from frequencyct import options
-from frequencyct.errors import InputError, require
+from frequencyct.errors import require
 from frequencyct.experiments.store import format5
-from frequencyct.experiments.store.files import write_atomically, write_json
+from frequencyct.experiments.store.files import read_json, write_atomically, write_json
 from frequencyct.experiments.store.plan import Plan
 
 FIRST = "first"
@@ -32,7 +32,8 @@ class Studies:
 
     def add(self, plan: Plan) -> str:
         """Keep the plan, as the latest. Returns its name."""
-        name, text = self.name_of(plan), _text(plan)
+        text = _text(plan)
+        name = _name(text)
         write_atomically(self._folder / f"{name}.json", text)
         write_json(self._folder / f"{name}.about", Study(name, time.time(), _summary(plan)))
         return name
@@ -40,11 +41,11 @@ class Studies:
     @staticmethod
     def name_of(plan: Plan) -> str:
         """It comes from the plan's contents, so a sweep that is run again is the same study."""
-        return hashlib.sha256(_text(plan)).hexdigest()[:8]
+        return _name(_text(plan))
 
     def all(self) -> list[Study]:
         """From the earliest to the latest."""
-        studies = [Study(*_read(file)) for file in self._folder.glob("*.about")]
+        studies = [Study(*read_json(file)) for file in self._folder.glob("*.about")]
         studies.sort(key=lambda study: study.started)
         if self._of_format5.exists():
             started = self._of_format5.stat().st_mtime
@@ -60,12 +61,16 @@ class Studies:
 
     def plan(self, name: str) -> Plan:
         if name == FIRST:
-            return Plan.from_json(format5.migrated(_read(self._of_format5)))
-        return Plan.from_json(_read(self._folder / f"{name}.json"))
+            return Plan.from_json(format5.migrated(read_json(self._of_format5)))
+        return Plan.from_json(read_json(self._folder / f"{name}.json"))
 
 
 def _text(plan: Plan) -> bytes:
     return json.dumps(plan.to_json(), default=repr).encode()
+
+
+def _name(text: bytes) -> str:
+    return hashlib.sha256(text).hexdigest()[:8]
 
 
 def _summary(plan: Plan) -> str:
@@ -78,10 +83,3 @@ def _summary(plan: Plan) -> str:
     parts = [f"{title} {','.join(dict.fromkeys(names))}" for title, names in lists.items()]
     patients = len({plan.slices[index].patient for index in plan.scored})
     return f"{plan.experiment}: {'; '.join(parts)}; patients {patients}; cells {len(plan.cells):,}."
-
-
-def _read(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except ValueError:
-        raise InputError(f"{path} is damaged. Restore it from a copy.") from None

@@ -58,7 +58,7 @@ def find_series(
 
     root = Path(path).expanduser()
     require(root.exists(), f"{root} does not exist. Give a {_FORMATS} file, or a folder.")
-    files = list(walk(root, set())) if root.is_dir() else [root]
+    files = list(walk(root, set()))
     catalog = catalogue(files, root, Rescale(hu_scale, hu_offset), pixel_mm)
     remedy = f"Give a folder with {_FORMATS} files in or below it, unpacked from any archive."
     require(
@@ -123,12 +123,18 @@ def catalogue(
     return Catalog(in_order(series), left_out, low_dose)
 
 
-def walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    """Files in a fixed order, through links, without hidden ones such as macOS's ``._*``."""
-    if (real := folder.resolve()) in seen:
+def walk(path: Path, seen: set[Path]) -> Iterator[Path]:
+    """The file ``path``, or the files under that folder, in a fixed order and through links.
+
+    Hidden ones in a folder, such as macOS's ``._*``, are left out.
+    """
+    if not path.is_dir():
+        yield path
+        return
+    if (real := path.resolve()) in seen:
         return
     seen.add(real)
-    for entry in sorted(folder.iterdir()):
+    for entry in sorted(path.iterdir()):
         if entry.name.startswith("."):
             continue
         if entry.is_dir():

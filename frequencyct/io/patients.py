@@ -59,7 +59,7 @@ def _catalog(images: Any, patient: Patient, rescale: Rescale) -> Catalog:
     if not (paths := paths_in(images)):
         return Catalog([_of_array(images, patient, rescale)], Counter())
     seen: set[Path] = set()
-    files = [file for path in paths for file in (walk(path, seen) if path.is_dir() else [path])]
+    files = [file for path in paths for file in walk(path, seen)]
     catalog = catalogue(files, None, rescale, patient.pixel_mm)
     require(
         catalog.series,
